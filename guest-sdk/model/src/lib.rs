@@ -1,0 +1,1 @@
+//! The data that Bulkhead and its connectors share: ticks, columns, predicates and paths.

@@ -1,0 +1,1 @@
+//! Atlas's records and the wire profile.

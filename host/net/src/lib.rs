@@ -1,0 +1,1 @@
+//! Secrets, TLS trust and access tokens for outgoing connections.

@@ -1,0 +1,1 @@
+//! The SignalR hub protocol over WebSocket, with MessagePack.

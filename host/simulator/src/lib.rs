@@ -1,0 +1,1 @@
+//! A stand-in for Atlas that calls connectors as Atlas does.
