@@ -1,1 +1,16 @@
 //! Secrets, TLS trust and access tokens for outgoing connections.
+//!
+//! No error or `Debug` output of this crate holds a secret, a token or the query of a URL.
+
+mod client;
+mod oauth2;
+mod secret;
+mod text;
+pub mod tls;
+mod token;
+
+pub use client::{http_client, read_body};
+pub use oauth2::OAuth2Config;
+pub use secret::SecretSource;
+pub use text::{excerpt, redact_url};
+pub use token::{Token, TokenSource};
