@@ -1,1 +1,34 @@
 //! The data that Bulkhead and its connectors share: ticks, columns, predicates and paths.
+//!
+//! Everything here is pure, so the host and a guest compute the same answers from it.
+
+mod call;
+mod catalog;
+mod column;
+mod eval;
+mod period;
+mod predicate;
+mod pushdown;
+mod routes;
+mod schema;
+mod table;
+mod template;
+mod ticks;
+mod value;
+mod window;
+mod wit;
+
+pub use call::{Error, Request, Target};
+pub use catalog::{Binding, BindingPath, Catalog, Note, Severity};
+pub use column::{Column, Values};
+pub use period::{Period, PeriodError};
+pub use predicate::{Comparison, Expr, FieldPath, Opaque, Predicate};
+pub use pushdown::{Applied, Direction, Pushdown, SortKey};
+pub use routes::{CatalogError, Routes};
+pub use schema::{Field, Kind, Schema, SchemaError};
+pub use table::{ShapeError, Table};
+pub use template::{Template, TemplateError};
+pub use ticks::Ticks;
+pub use uuid::Uuid;
+pub use value::Value;
+pub use window::{Bounds, Window};
