@@ -1,0 +1,72 @@
+//! Write a Timebase Atlas connector that runs in Bulkhead's WebAssembly sandbox.
+//!
+//! A connector says what it serves, and reads a window of it. The host does the rest of Atlas's protocol.
+//!
+//! ```
+//! use bulkhead_sdk::prelude::*;
+//!
+//! /// The fields are the connector's `settings`.
+//! #[derive(serde::Deserialize)]
+//! struct Clock {
+//!     interval: Period,
+//! }
+//!
+//! impl Connector for Clock {
+//!     fn describe(&self, catalog: &mut Catalog) -> Result<()> {
+//!         catalog.path("seconds", Layout::<Sample<i64>>::SERIES);
+//!         Ok(())
+//!     }
+//!
+//!     fn get_range(&self, request: &Request, reply: &mut Reply) -> Result<()> {
+//!         let times = request.window.every(self.interval.get());
+//!         reply.rows(Layout::SERIES).extend(times.map(|time| (time, time.unix_seconds(), GOOD)));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! bulkhead_sdk::export!(Clock);
+//!
+//! // The harness runs it natively, with no WebAssembly.
+//! let mut harness = bulkhead_sdk::testing::Harness::<Clock>::new(r#"{ "interval": "1m" }"#);
+//! harness.describe()?;
+//! let window = Window { start: "2026-03-01T00:00:30Z".parse()?, end: "2026-03-01T00:10:00Z".parse()? };
+//! assert_eq!(harness.get_range("seconds", window)?.len(), 11);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod connector;
+pub mod files;
+pub mod index;
+mod layout;
+pub mod live;
+mod reply;
+#[doc(hidden)]
+pub mod sys;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+
+pub use bulkhead_model::{self as model, Error};
+pub use connector::Connector;
+pub use layout::{BAD, Cell, GOOD, Layout, Row, Sample};
+pub use log;
+pub use reply::{Reply, RowWriter};
+
+/// The result of a connector's calls.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What most connectors use.
+pub mod prelude {
+    pub use crate::live::{Event, Feed, Subscription};
+    pub use crate::model::{Catalog, Column, Kind, Period, Request, Schema, Severity, Table, Target, Ticks, Window};
+    pub use crate::{BAD, Connector, Error, GOOD, Layout, Reply, Result, Sample};
+}
+
+/// The time. In `get_range` it stands still at the start of the call.
+pub fn now() -> model::Ticks {
+    sys::now()
+}
+
+/// Tells the operator how far a long `describe` has come, in any unit.
+pub fn progress(task: &str, done: u64, total: u64) {
+    sys::progress(task, done, total);
+}
