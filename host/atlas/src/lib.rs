@@ -1,1 +1,41 @@
-//! Atlas's records and the wire profile.
+//! Atlas's records as MessagePack, in both directions, and the wire profile that holds their names and numbers.
+//!
+//! Nothing here has met a real Atlas. `docs/wire.md` says what is assumed.
+//!
+//! ```
+//! use bulkhead_atlas::{Profile, Reply};
+//! use bulkhead_model::{Applied, Column, Pushdown, Table};
+//!
+//! let profile = Profile::default();
+//! let argument = profile.encode_range_request("plant/pumps", &Pushdown { limit: Some(5), ..Pushdown::default() });
+//!
+//! let request = profile.decode_range_request(&argument)?;
+//! let rows = Table::new(vec![Column::new("Id", vec![1, 2])])?;
+//! let result = profile.encode_reply(&request, &rows, &Applied::default(), 32_768)?;
+//!
+//! assert_eq!(profile.decode::<Reply>(&result)?, Reply { rows, residual: request.pushdown });
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod lifecycle;
+mod msgpack;
+mod predicate;
+mod profile;
+mod pushdown;
+mod range;
+mod record;
+mod request;
+mod rows;
+
+pub use error::{DecodeError, Misfit, Problem, TooLarge};
+pub use lifecycle::{
+    Ack, Emit, EmitBatch, Entry, Handshake, HandshakeReply, Reconcile, Status, SubscribeRequest, SubscriptionStatus,
+    Unsubscribe,
+};
+pub use msgpack::{MAX_DEPTH, render};
+pub use predicate::MAX_PREDICATE_NODES;
+pub use profile::{Methods, Profile, ProfileError};
+pub use range::{RangeRequest, Reply};
+pub use record::Record;
+pub use request::MAX_REQUEST_SIZE;

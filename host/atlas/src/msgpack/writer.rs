@@ -1,0 +1,155 @@
+use bytes::Bytes;
+use rmp::Marker;
+use serde::Serialize;
+
+use crate::{
+    Profile,
+    profile::{EnumForm, Member},
+};
+
+/// Builds one MessagePack value.
+pub struct Writer<'a> {
+    pub(crate) profile: &'a Profile,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Writer<'a> {
+    /// The bytes that `write` writes.
+    pub(crate) fn collect(profile: &'a Profile, write: impl FnOnce(&mut Self)) -> Bytes {
+        let mut writer = Self { profile, bytes: Vec::new() };
+        write(&mut writer);
+        writer.bytes.into()
+    }
+
+    #[expect(clippy::expect_used, reason = "only tuples, lists and scalars are written, and into memory")]
+    pub(crate) fn value(&mut self, value: impl Serialize) {
+        rmp_serde::encode::write(&mut self.bytes, &value).expect("plain values serialize");
+    }
+
+    /// A member of an enum, in the profile's form.
+    pub(crate) fn member(&mut self, member: &Member) {
+        match self.profile.enums {
+            EnumForm::Strings => self.value(&member.name),
+            EnumForm::Integers => self.value(member.ordinal),
+        }
+    }
+
+    /// Opens a union's `[tag, [fields]]`. The caller writes the fields.
+    pub(crate) fn union(&mut self, tag: i32, fields: usize) {
+        self.array(2);
+        self.value(tag);
+        self.array(fields);
+    }
+
+    pub(crate) fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
+        self.array(items.len());
+        items.iter().for_each(|item| write(self, item));
+    }
+}
+
+/// Takes MessagePack in its shortest form, with none of the error handling that slows rmp down in a loop over cells.
+/// Writing to a [`Size`] first gives the exact capacity to allocate.
+pub(crate) trait Sink {
+    fn put(&mut self, bytes: &[u8]);
+
+    /// Writes a marker and its payload with one check of the capacity.
+    #[inline]
+    fn marked<const N: usize>(&mut self, marker: Marker, payload: [u8; N]) {
+        let mut token = [marker.to_u8(); 9];
+        token.split_at_mut(1).1.split_at_mut(N).0.copy_from_slice(&payload);
+        self.put(token.split_at(1 + N).0);
+    }
+
+    #[inline]
+    fn bool(&mut self, flag: bool) {
+        self.marked(if flag { Marker::True } else { Marker::False }, []);
+    }
+
+    #[inline]
+    fn double(&mut self, number: f64) {
+        self.marked(Marker::F64, number.to_be_bytes());
+    }
+
+    #[inline]
+    fn int(&mut self, number: i64) {
+        match number {
+            0x1_0000_0000.. => self.marked(Marker::U64, number.to_be_bytes()),
+            -0x20..0x80 => self.put(&[number as u8]),
+            0x80..0x100 => self.marked(Marker::U8, [number as u8]),
+            0x100..0x1_0000 => self.marked(Marker::U16, (number as u16).to_be_bytes()),
+            0x1_0000.. => self.marked(Marker::U32, (number as u32).to_be_bytes()),
+            -0x80.. => self.marked(Marker::I8, [number as u8]),
+            -0x8000.. => self.marked(Marker::I16, (number as i16).to_be_bytes()),
+            -0x8000_0000.. => self.marked(Marker::I32, (number as i32).to_be_bytes()),
+            _ => self.marked(Marker::I64, number.to_be_bytes()),
+        }
+    }
+
+    #[inline]
+    fn text(&mut self, text: &str) {
+        match text.len() {
+            len @ ..0x20 => self.marked(Marker::FixStr(len as u8), []),
+            len @ ..0x100 => self.marked(Marker::Str8, [len as u8]),
+            len => self.long_header(len, Marker::Str16, Marker::Str32),
+        }
+        self.put(text.as_bytes());
+    }
+
+    /// Opens binary data. The caller writes `len` bytes.
+    fn binary(&mut self, len: usize) {
+        match len {
+            ..0x100 => self.marked(Marker::Bin8, [len as u8]),
+            _ => self.long_header(len, Marker::Bin16, Marker::Bin32),
+        }
+    }
+
+    /// Opens an array. The caller writes `len` values.
+    #[inline]
+    fn array(&mut self, len: usize) {
+        match len {
+            ..0x10 => self.marked(Marker::FixArray(len as u8), []),
+            _ => self.long_header(len, Marker::Array16, Marker::Array32),
+        }
+    }
+
+    /// No length passes 32 bits: a guest's whole memory is smaller.
+    fn long_header(&mut self, len: usize, narrow: Marker, wide: Marker) {
+        match u16::try_from(len) {
+            Ok(len) => self.marked(narrow, len.to_be_bytes()),
+            Err(_) => self.marked(wide, (len as u32).to_be_bytes()),
+        }
+    }
+}
+
+impl Sink for Vec<u8> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+impl Sink for Writer<'_> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.bytes.put(bytes);
+    }
+}
+
+/// Counts bytes instead of keeping them.
+pub(crate) struct Size(usize);
+
+impl Size {
+    /// How many bytes `write` writes.
+    pub(crate) fn of(write: impl FnOnce(&mut Self)) -> usize {
+        let mut size = Self(0);
+        write(&mut size);
+        size.0
+    }
+}
+
+impl Sink for Size {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.0 += bytes.len();
+    }
+}
