@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::stream::{SplitSink, SplitStream};
@@ -11,19 +10,18 @@ use futures::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::coop::consume_budget;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::sleep_until;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::{self, Message};
 
+use super::farewell::farewell;
 use super::lane::{Lane, Slot};
 use super::peer::Command;
-use super::{Invocation, Peer, Responder};
+use super::{Invocation, Peer, Responder, now};
 use crate::protocol::{CHUNK_BYTES, CallId, Event, Outcome, Protocol, Role};
 use crate::{CloseReason, Closed, Timing};
 
 const INCOMING_LANE_BYTES: u32 = 16 << 20;
-/// How long the peer gets to take the last bytes and close its side.
-const LINGER: Duration = Duration::from_secs(5);
 
 /// The driver's ends of the channels to a `Connection` and its `Peer`s.
 pub(super) struct Channels {
@@ -57,11 +55,6 @@ enum Writer {
     Failed,
 }
 
-/// Tokio's clock, which tests can pause.
-fn now() -> Instant {
-    tokio::time::Instant::now().into_std()
-}
-
 impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
     pub(super) fn new(
         socket: WebSocketStream<S>,
@@ -91,18 +84,19 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
         let reason = self.serve().await.err().unwrap_or(CloseReason::Local);
         let closed = self.protocol.closed(now(), reason);
         let Self { protocol, sink, stream, awaited, channels, .. } = self;
-        let farewell = timeout(LINGER, farewell(protocol, sink, stream));
+        let deliberate = closed.reason == CloseReason::Local;
+        let farewell = farewell(protocol, sink, stream, deliberate);
         let announce = |closed| {
             channels.closed.send_replace(Some(closed));
             drop((channels, awaited));
         };
         // The process may exit as soon as a deliberate close is announced. A failure is news that should not wait.
-        if closed.reason == CloseReason::Local {
-            farewell.await.ok();
+        if deliberate {
+            farewell.await;
             announce(closed);
         } else {
             announce(closed);
-            farewell.await.ok();
+            farewell.await;
         }
     }
 
@@ -216,26 +210,4 @@ fn payload(message: Option<tungstenite::Result<Message>>) -> Result<Bytes, Close
         Some(Ok(Message::Close(_))) | None => Err(CloseReason::Socket("the peer closed the WebSocket".into())),
         Some(Err(error)) => Err(CloseReason::Socket(error.to_string())),
     }
-}
-
-/// Writes what is left and closes the WebSocket. It also reads to the end, because closing a socket with unread input
-/// resets it, which can cost the peer our last messages.
-async fn farewell<S: AsyncRead + AsyncWrite + Unpin>(
-    mut protocol: Protocol,
-    mut sink: SplitSink<WebSocketStream<S>, Message>,
-    mut stream: SplitStream<WebSocketStream<S>>,
-) {
-    let write = async {
-        while let Some(chunk) = protocol.poll_transmit(now()) {
-            sink.send(Message::Binary(chunk)).await?;
-        }
-        sink.close().await
-    };
-    let drain = async {
-        while let Some(Ok(_)) = stream.next().await {
-            consume_budget().await;
-        }
-    };
-    // The connection is over whether or not this works.
-    _ = tokio::join!(write, drain);
 }

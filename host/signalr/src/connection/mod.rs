@@ -1,6 +1,7 @@
 //! A live connection: the protocol on a WebSocket, run by a task of its own.
 
 mod driver;
+mod farewell;
 mod lane;
 mod peer;
 
@@ -107,4 +108,9 @@ pub fn websocket_config(max_message: usize) -> WebSocketConfig {
         .read_buffer_size(CHUNK_BYTES / 2)
         // Otherwise pongs would pile up for a peer that pings and does not read.
         .max_write_buffer_size(4 * CHUNK_BYTES)
+}
+
+/// Tokio's clock, which tests can pause.
+fn now() -> std::time::Instant {
+    tokio::time::Instant::now().into_std()
 }

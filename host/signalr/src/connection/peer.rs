@@ -47,7 +47,9 @@ impl Peer {
         Self { commands, calls: Lane::new(CALL_LANE_BYTES), replies: Lane::new(REPLY_LANE_BYTES), closed }
     }
 
-    /// Calls a method and waits, with no time limit of its own, for the result. A void method gives `None`.
+    /// Calls a method and waits, with no time limit of its own, for the result.
+    ///
+    /// A void completion gives `None`. ASP.NET Core answers for a void method with nil instead.
     pub async fn invoke(&self, target: &str, arguments: Vec<Bytes>) -> Result<Option<Bytes>, InvokeError> {
         let _slot = self.reserve_call(&arguments).await?;
         let (answer, answered) = oneshot::channel();

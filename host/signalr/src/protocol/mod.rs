@@ -6,6 +6,8 @@ mod handshake;
 mod message;
 mod outbox;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 
