@@ -36,10 +36,12 @@
 
 mod connector;
 pub mod files;
+pub mod http;
 pub mod index;
 mod layout;
 pub mod live;
 mod reply;
+pub mod sql;
 #[doc(hidden)]
 pub mod sys;
 #[cfg(not(target_arch = "wasm32"))]

@@ -11,7 +11,7 @@ use crate::sys::{Phase, StandIn};
 /// test sees exactly what the connector wrote.
 pub struct Harness<C> {
     settings: String,
-    host: StandIn,
+    pub(crate) host: StandIn,
     routes: Routes,
     live: Option<C>,
     subscriptions: u64,

@@ -16,6 +16,8 @@ pub(crate) struct StandIn {
     pub(crate) now: Option<Ticks>,
     pub(crate) folders: BTreeMap<String, PathBuf>,
     pub(crate) index: BTreeMap<String, std::rc::Rc<[u8]>>,
+    pub(crate) http: crate::http::StandIn,
+    pub(crate) sql: crate::sql::StandIn,
     pub(crate) feeds: Vec<Feed>,
     feeds_opened: u32,
     pub(crate) emitted: Vec<(Subscription, Result<Table, String>)>,
@@ -29,7 +31,7 @@ pub(crate) enum Phase {
 }
 
 thread_local! {
-    static CURRENT: RefCell<StandIn> = RefCell::default();
+    pub(crate) static CURRENT: RefCell<StandIn> = RefCell::default();
 }
 
 impl StandIn {
@@ -42,13 +44,13 @@ impl StandIn {
         result
     }
 
-    fn open_feed(&mut self) -> Feed {
+    pub(crate) fn open_feed(&mut self) -> Feed {
         self.feeds_opened += 1;
         *self.feeds.push_mut(Feed(self.feeds_opened))
     }
 }
 
-fn only_in<T>(phase: Phase, what: &str, action: impl FnOnce(&mut StandIn) -> T) -> Result<T> {
+pub(crate) fn only_in<T>(phase: Phase, what: &str, action: impl FnOnce(&mut StandIn) -> T) -> Result<T> {
     CURRENT.with_borrow_mut(|host| match host.phase {
         Some(current) if current == phase => Ok(action(host)),
         _ => Err(Error::plugin(format!("only the {phase:?} phase may {what}"))),

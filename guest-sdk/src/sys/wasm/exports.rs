@@ -18,7 +18,7 @@ thread_local! {
 /// Every instance begins here.
 fn connector<C: Connector>() -> Result<C> {
     // Without a hook, a panic on this target is a trap with no message.
-    std::panic::set_hook(Box::new(|panic| host::log(host::Level::Error, &panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| host::log(host::Level::Fatal, &panic.to_string())));
     if log::set_logger(&HostLog).is_ok() {
         log::set_max_level(log::LevelFilter::Debug);
     }

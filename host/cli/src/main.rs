@@ -1,0 +1,2 @@
+//! Runs sandboxed WebAssembly connectors for Timebase Atlas.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Read-only HTTP to granted origins, with credentials that the host holds.

@@ -1,0 +1,1 @@
+//! Configuration, routing, the range guard, live subscriptions and reloads.

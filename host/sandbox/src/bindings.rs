@@ -1,0 +1,129 @@
+//! The WIT's generated bindings, and conversions between them and the model.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use bulkhead_model::*;
+use bulkhead_net::excerpt;
+pub(crate) use generated::bulkhead::connector::{self as imports, types as wit};
+pub(crate) use generated::exports::bulkhead::connector::{live, range};
+
+#[allow(clippy::all, clippy::restriction, unreachable_pub, reason = "generated")]
+mod generated {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        // Capabilities with an interface of their own generate its bindings themselves.
+        inline: "package bulkhead:host;
+            world core {
+                import bulkhead:connector/host@0.1.0;
+                import bulkhead:connector/rows@0.1.0;
+                import bulkhead:connector/index@0.1.0;
+                import bulkhead:connector/feeds@0.1.0;
+                import bulkhead:connector/subscriptions@0.1.0;
+                export bulkhead:connector/range@0.1.0;
+                export bulkhead:connector/live@0.1.0;
+            }",
+        imports: {
+            "bulkhead:connector/index": async | trappable,
+            "bulkhead:connector/rows": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+    });
+}
+
+bulkhead_model::wit_conversions!(wit);
+
+/// Notes past this many are dropped.
+const MAX_NOTES: usize = 20_000;
+
+impl TryFrom<range::Catalog> for Catalog {
+    type Error = TemplateError;
+
+    fn try_from(catalog: range::Catalog) -> Result<Self, Self::Error> {
+        // A large catalog repeats a few schemas, so they are shared.
+        let mut schemas = HashSet::<Arc<Schema>>::new();
+        let binding = |binding: range::Binding| {
+            let path = match binding.path {
+                range::BindingPath::Concrete(path) => BindingPath::Concrete(path),
+                range::BindingPath::Template(template) => BindingPath::Template(template.parse()?),
+            };
+            let schema = Schema::from(binding.schema);
+            let schema = schemas.get(&schema).cloned().unwrap_or_else(|| schema.into());
+            schemas.insert(schema.clone());
+            Ok(Binding { path, schema, columns_vary: binding.columns_vary, pushed: binding.pushed })
+        };
+        let note = |note: range::Note| Note { severity: note.severity.into(), text: excerpt(&note.text) };
+        Ok(Self {
+            bindings: catalog.bindings.into_iter().map(binding).collect::<Result<_, _>>()?,
+            notes: catalog.notes.into_iter().take(MAX_NOTES).map(note).collect(),
+            refresh: catalog.refresh_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
+        })
+    }
+}
+
+impl From<&Request> for range::Request {
+    fn from(request: &Request) -> Self {
+        let filter = |predicate| {
+            let mut nodes = Vec::new();
+            flatten(predicate, &mut nodes);
+            nodes
+        };
+        let key = |key: &SortKey| range::SortKey {
+            field: key.field.column(),
+            descending: key.direction == Direction::Descending,
+        };
+        Self {
+            target: request.target.clone().into(),
+            window: request.window.into(),
+            filters: request.filters.iter().map(filter).collect(),
+            sort: request.sort.iter().map(key).collect(),
+            skip: request.skip,
+            limit: request.limit,
+        }
+    }
+}
+
+/// Appends the nodes of `predicate`, children first, and returns the position of its root.
+fn flatten(predicate: &Predicate, nodes: &mut Vec<range::Node>) -> u32 {
+    let compare = |op: Comparison, left: &Expr, right: &Expr| {
+        range::Node::Compare(range::Comparison { operator: op.into(), left: left.into(), right: right.into() })
+    };
+    let node = match predicate {
+        Predicate::Compare { op, left, right } => compare(*op, left, right),
+        Predicate::And(all) => range::Node::AllOf(all.iter().map(|part| flatten(part, nodes)).collect()),
+        Predicate::Or(any) => range::Node::AnyOf(any.iter().map(|part| flatten(part, nodes)).collect()),
+        Predicate::Not(inner) => range::Node::Negation(flatten(inner, nodes)),
+        // The planner offers no unknown predicate. Its truth is unknown, as is that of `null = null`.
+        Predicate::Unknown(_) => compare(Comparison::Eq, &Expr::Literal(Value::Null), &Expr::Literal(Value::Null)),
+    };
+    nodes.push(node);
+    nodes.len() as u32 - 1
+}
+
+impl From<Comparison> for range::Operator {
+    fn from(comparison: Comparison) -> Self {
+        match comparison {
+            Comparison::Eq => Self::Eq,
+            Comparison::Neq => Self::Neq,
+            Comparison::Lt => Self::Lt,
+            Comparison::Lte => Self::Lte,
+            Comparison::Gt => Self::Gt,
+            Comparison::Gte => Self::Gte,
+        }
+    }
+}
+
+impl From<&Expr> for range::Operand {
+    fn from(expr: &Expr) -> Self {
+        match expr {
+            Expr::Field(field) => Self::Field(field.column()),
+            Expr::Literal(value) => Self::Literal(value.clone().into()),
+        }
+    }
+}
+
+impl From<range::Applied> for Applied {
+    fn from(range::Applied { filters, sort, skip, limit }: range::Applied) -> Self {
+        Self { filters: filters.into_iter().map(|position| position as usize).collect(), sort, skip, limit }
+    }
+}

@@ -1,0 +1,42 @@
+//! Read-only HTTP.
+
+use serde::Deserialize;
+use wasmtime::component::Linker;
+
+use crate::{Surroundings, guest::Guest};
+/// `needs.http.NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Need {
+    /// Why, for the operator who decides.
+    pub reason: String,
+}
+
+/// `grants.http.NAME`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {}
+
+impl super::AnyGrant for Grant {}
+
+/// What a connector may read.
+pub struct Origin;
+
+impl Origin {
+    pub(super) fn configure(_name: &str, _need: &Need, _grant: &Grant, _host: &Surroundings) -> anyhow::Result<Self> {
+        anyhow::bail!("this build has no HTTP capability")
+    }
+}
+
+/// What the host keeps for one instance.
+#[derive(Default)]
+pub(crate) struct State;
+
+impl State {
+    /// Starts the budget of a new call or callback.
+    pub(crate) fn reset(&mut self) {}
+}
+
+pub(super) fn link(_linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    Ok(())
+}

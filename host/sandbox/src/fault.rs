@@ -1,0 +1,113 @@
+use std::fmt::{self, Display};
+
+use bulkhead_model::Error;
+use bulkhead_net::excerpt;
+use serde::Serialize;
+
+/// Why a call has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    /// Who can mend it.
+    pub blame: Blame,
+    /// What went wrong.
+    pub kind: FaultKind,
+    /// The cause and the fix, as one line without control characters.
+    pub message: String,
+    /// The guest's stack, innermost first, if it was running.
+    pub backtrace: Vec<String>,
+}
+
+/// Whose fault a failure is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blame {
+    /// The plugin's code.
+    Plugin,
+    /// What the plugin reads from.
+    Source,
+    /// A setting, grant or limit.
+    Configuration,
+    /// The host's load, or its disk.
+    Host,
+}
+
+/// What went wrong in a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FaultKind {
+    /// The guest panicked or overflowed its stack.
+    Trap,
+    /// The call ran out of time.
+    Deadline,
+    /// The call went past a limit on memory or size.
+    Limit,
+    /// The call found no room to run.
+    Overload,
+    /// The guest returned an error.
+    Reported,
+    /// The guest's rows, claims or catalog broke the contract.
+    Contract,
+    /// The binding is paused after failing again and again.
+    Paused,
+}
+
+impl Fault {
+    /// A fault without a backtrace.
+    pub fn new(blame: Blame, kind: FaultKind, message: impl Display) -> Self {
+        Self { blame, kind, message: excerpt(&message.to_string()), backtrace: Vec::new() }
+    }
+
+    /// The plugin broke the contract.
+    pub fn contract(message: impl Display) -> Self {
+        Self::new(Blame::Plugin, FaultKind::Contract, message)
+    }
+
+    /// Splits a guest's answer three ways: a value, *not served* as `None`, or a fault.
+    pub fn sort_out<T>(answer: Result<T, impl Into<Error>>) -> Result<Option<T>, Self> {
+        let (blame, message) = match answer.map_err(Into::into) {
+            Ok(value) => return Ok(Some(value)),
+            Err(Error::NotServed) => return Ok(None),
+            Err(Error::Configuration(message)) => (Blame::Configuration, message),
+            Err(Error::Source(message)) => (Blame::Source, message),
+            Err(Error::Plugin(message)) => (Blame::Plugin, message),
+        };
+        Err(Self::new(blame, FaultKind::Reported, message))
+    }
+
+    /// Explains a call that ended in a trap. `last_words` is what the guest said just before.
+    pub(crate) fn from_trap(error: &wasmtime::Error, last_words: Option<String>) -> Self {
+        let mut fault = error.downcast_ref::<Self>().cloned().unwrap_or_else(|| {
+            let message = last_words.unwrap_or_else(|| match error.downcast_ref() {
+                // Rust keeps a second stack in linear memory, which overflows by running off its start.
+                Some(wasmtime::Trap::MemoryOutOfBounds) => {
+                    "accessed memory out of bounds, or overflowed its stack".into()
+                }
+                _ => format!("trapped: {}", error.root_cause()),
+            });
+            Self::new(Blame::Plugin, FaultKind::Trap, format_args!("the plugin {message}; report this to its author"))
+        });
+        let frames = error.downcast_ref::<wasmtime::WasmBacktrace>().map(|trace| trace.frames()).unwrap_or_default();
+        fault.backtrace = frames.iter().map(frame_name).collect();
+        fault
+    }
+}
+
+fn frame_name(frame: &wasmtime::FrameInfo) -> String {
+    match frame.func_name() {
+        Some(name) => excerpt(&format!("{:#}", rustc_demangle::demangle(name))),
+        None => format!("function {}", frame.func_index()),
+    }
+}
+
+impl Display for Blame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

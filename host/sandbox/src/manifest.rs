@@ -1,0 +1,73 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capability::http;
+
+/// What a plugin says of itself: the TOML in its `bulkhead-manifest` custom section.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// The plugin's name.
+    pub name: String,
+    /// The plugin's own version.
+    pub version: String,
+    /// What it does, in a line.
+    #[serde(default)]
+    pub description: String,
+    /// What it asks to reach.
+    #[serde(default)]
+    pub needs: Needs,
+}
+
+/// A plugin's needs by capability, and then by the name that the operator grants them under.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Needs {
+    /// Folders to read.
+    pub files: BTreeMap<String, Need>,
+    /// HTTP origins to read from.
+    pub http: BTreeMap<String, http::Need>,
+    /// Databases to query.
+    pub sql: BTreeMap<String, Need>,
+}
+
+/// A need with nothing to narrow it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Need {
+    /// Why, for the operator who decides.
+    pub reason: String,
+}
+
+impl Manifest {
+    /// The name of the custom section.
+    pub const SECTION: &str = "bulkhead-manifest";
+    const MAX_SIZE: usize = 64 << 10;
+
+    /// Reads and checks a manifest.
+    pub fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
+        anyhow::ensure!(bytes.len() <= Self::MAX_SIZE, "it is larger than 64 KiB; shorten it");
+        let manifest: Self = toml::from_slice(bytes)?;
+        // These names end up in paths, host names and terminals.
+        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+        for name in manifest.needs.all().map(|(_, name, _)| name).chain([manifest.name.as_str()]) {
+            let fits = (1..=63).contains(&name.len()) && name.chars().all(plain);
+            anyhow::ensure!(fits, "{name:?} cannot be a name; use up to 63 lower-case letters, digits, - and _");
+        }
+        let version = &manifest.version;
+        let fits = (1..=63).contains(&version.len()) && version.chars().all(|c| c.is_ascii_graphic());
+        anyhow::ensure!(fits, "{version:?} cannot be a version; write one such as \"1.2.0\"");
+        Ok(manifest)
+    }
+}
+
+impl Needs {
+    /// Every need, as its capability, its name and its reason.
+    pub fn all(&self) -> impl Iterator<Item = (&'static str, &str, &str)> {
+        let files = self.files.iter().map(|(name, need)| ("files", name, &need.reason));
+        let http = self.http.iter().map(|(name, need)| ("http", name, &need.reason));
+        let sql = self.sql.iter().map(|(name, need)| ("sql", name, &need.reason));
+        files.chain(http).chain(sql).map(|(capability, name, reason)| (capability, name.as_str(), reason.as_str()))
+    }
+}

@@ -1,0 +1,139 @@
+//! Decides when a call may have an instance.
+
+use std::{num::NonZeroU16, sync::Arc};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::{Blame, Fault, FaultKind, Limits};
+
+/// The host's instances, in two halves. Range calls compete for the shared half. Each connector can have one call,
+/// one `describe` and its live instance in the spare half, so however busy its neighbours are, it keeps moving.
+pub(crate) struct Pool {
+    shared: Arc<Semaphore>,
+    spare: Arc<Semaphore>,
+    half: u32,
+}
+
+/// The right to hold one instance.
+#[derive(Default)]
+pub struct Slot {
+    _permits: Vec<OwnedSemaphorePermit>,
+}
+
+impl Pool {
+    /// With fewer, the live instances of a handful of connectors would leave none.
+    const MIN_SPARE: u32 = 32;
+
+    pub(crate) fn new(max_instances: NonZeroU16) -> Arc<Self> {
+        let half = u32::from(max_instances.get());
+        Arc::new(Self { shared: semaphore(half), spare: semaphore(half.max(Self::MIN_SPARE)), half })
+    }
+
+    pub(crate) fn capacity(&self) -> u32 {
+        self.half + self.half.max(Self::MIN_SPARE)
+    }
+
+    /// A slot for as long as the connector is loaded.
+    pub(crate) fn live_slot(&self) -> Result<Slot, Fault> {
+        let permit = self.spare.clone().try_acquire_owned();
+        let full = |_| overload("there is no room for another live instance; raise host.max_instances");
+        Ok(Slot { _permits: vec![permit.map_err(full)?] })
+    }
+
+    /// A slot outside the connector's queue, so that a busy connector still notices changes.
+    pub(crate) async fn describe_slot(&self) -> Slot {
+        let permit = tokio::select! {
+            biased;
+            permit = acquire(&self.spare) => permit,
+            permit = acquire(&self.shared) => permit,
+        };
+        Slot { _permits: permit.into_iter().collect() }
+    }
+}
+
+/// One connector's waiting line for range calls.
+pub(crate) struct Queue {
+    pool: Arc<Pool>,
+    /// Calls that are running or waiting.
+    admitted: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+    spare_share: Arc<Semaphore>,
+    limits: Limits,
+}
+
+impl Queue {
+    pub(crate) fn new(pool: Arc<Pool>, limits: Limits) -> Self {
+        let concurrency = u32::from(limits.concurrency.get());
+        let admitted = semaphore(concurrency.saturating_add(limits.queue));
+        Self { pool, admitted, running: semaphore(concurrency), spare_share: semaphore(1), limits }
+    }
+
+    /// Whether a call would start at once.
+    pub(crate) fn has_room(&self) -> bool {
+        self.running.available_permits() > 0
+    }
+
+    /// Waits for a turn, first come first served.
+    pub(crate) async fn enter(&self) -> Result<Slot, Fault> {
+        let Limits { queue, queue_timeout, .. } = self.limits;
+        let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| {
+            overload(format!("{queue} calls are already waiting; raise limits.concurrency or limits.queue"))
+        })?;
+        let turn = async {
+            let running = acquire(&self.running).await;
+            let instance = tokio::select! {
+                biased;
+                shared = acquire(&self.pool.shared) => [shared, None],
+                spare = async { [acquire(&self.spare_share).await, acquire(&self.pool.spare).await] } => spare,
+            };
+            Slot { _permits: instance.into_iter().chain([running, Some(admitted)]).flatten().collect() }
+        };
+        tokio::time::timeout(queue_timeout.get(), turn).await.map_err(|_| {
+            overload(format!(
+                "the call waited {queue_timeout} for its turn; raise limits.concurrency or limits.queue_timeout"
+            ))
+        })
+    }
+}
+
+fn semaphore(permits: u32) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(permits as usize))
+}
+
+/// Always `Some`, as these semaphores are never closed.
+async fn acquire(semaphore: &Arc<Semaphore>) -> Option<OwnedSemaphorePermit> {
+    semaphore.clone().acquire_owned().await.ok()
+}
+
+fn overload(message: impl std::fmt::Display) -> Fault {
+    Fault::new(Blame::Host, FaultKind::Overload, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn queue(pool: &Arc<Pool>, limits: &str) -> Queue {
+        Queue::new(pool.clone(), toml::from_str(limits).unwrap())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_is_refused_when_the_queue_is_full_or_the_wait_too_long() {
+        let queue = queue(&Pool::new(NonZeroU16::MAX), "concurrency = 1\nqueue = 1");
+        let running = queue.enter().await.unwrap();
+        let (waiting, refused) = tokio::join!(queue.enter(), queue.enter());
+        assert!(waiting.err().unwrap().message.contains("waited 2m for its turn"));
+        assert!(refused.err().unwrap().message.contains("already waiting"));
+        drop(running);
+        assert!(queue.enter().await.is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connector_that_fills_the_pool_cannot_keep_another_out() {
+        let pool = Pool::new(NonZeroU16::MIN);
+        let (noisy, quiet) = (queue(&pool, ""), queue(&pool, ""));
+        let _held = [noisy.enter().await.unwrap(), noisy.enter().await.unwrap()];
+        assert!(noisy.enter().await.is_err());
+        assert!(quiet.enter().await.is_ok());
+    }
+}

@@ -1,0 +1,1 @@
+//! Read-only SQL on PostgreSQL, with a pool that the host owns.

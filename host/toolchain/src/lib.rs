@@ -1,0 +1,1 @@
+//! Finds or installs the guest toolchain, and builds components with it.
