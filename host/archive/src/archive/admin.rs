@@ -1,0 +1,93 @@
+//! What the host and its operator do with an archive.
+
+use bulkhead_model::{Ticks, Window};
+
+use super::{Archive, now};
+use crate::error::Result;
+use crate::session::Session;
+use crate::sql::Access;
+use crate::{Error, State, Status};
+
+impl Archive {
+    /// Answers in every state.
+    pub async fn status(&self) -> Result<Status> {
+        self.in_any_state(Access::Read, |session, header| session.status(header)).await
+    }
+
+    /// Activates a disabled archive, or tries a failed one again.
+    pub async fn enable(&self) -> Result<()> {
+        self.in_any_state(Access::Write, |session, header| match header.state {
+            State::Created | State::Failed => session.provision(&header),
+            State::Activated | State::Disabled => State::Activated.store(session.sql, None),
+        })
+        .await
+    }
+
+    /// Stops reads and writes in every process that shares the archive, and keeps the data.
+    pub async fn disable(&self) -> Result<()> {
+        self.in_any_state(Access::Write, |session, header| match header.state {
+            State::Created | State::Failed => Err(Error::Inactive(header.state)),
+            State::Activated | State::Disabled => State::Disabled.store(session.sql, None),
+        })
+        .await
+    }
+
+    /// Does what the passing of time calls for: computes the buckets that have ended, and applies the retention.
+    ///
+    /// The host calls this about once a minute. Several hosts may.
+    pub async fn maintain(&self) -> Result<()> {
+        // Taken first, so that no row expires before its bucket is computed.
+        let began = now();
+        for rollup in &self.layout.rollups {
+            let name = rollup.name.clone();
+            self.in_turns(move |session, after| session.close_buckets(session.layout.rollup(&name)?, after)).await?;
+        }
+        if self.layout.retention.is_some()
+            && self.run(Access::Write, move |session| session.move_horizon(began)).await?
+        {
+            self.in_turns(|session, after| session.next_series(after, Session::expire)).await?;
+        }
+        Ok(())
+    }
+
+    /// Recomputes the buckets that overlap `window`, in one rollup or in all, whatever the retroactive reach.
+    ///
+    /// Buckets whose rows have expired stay as they are.
+    pub async fn recompute(&self, rollup: Option<&str>, window: Window) -> Result<()> {
+        if window.is_empty() {
+            return Err(Error::Refused(format!("{window} ends before it starts; swap the two")));
+        }
+        let chosen = match rollup {
+            Some(name) => std::slice::from_ref(self.layout.rollup(name)?),
+            None => &self.layout.rollups,
+        };
+        for rollup in chosen {
+            let name = rollup.name.clone();
+            self.in_turns(move |session, after| {
+                let rollup = session.layout.rollup(&name)?;
+                session.next_series(after, |session, series| session.recompute(rollup, series, window))
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Computes one rollup or all again from `to` onward. A series' buckets are replaced in one step, so its watermark
+    /// is never seen behind, and readers see no gap.
+    pub async fn rewind(&self, rollup: Option<&str>, to: Ticks) -> Result<()> {
+        self.recompute(rollup, Window { start: to, end: Ticks::MAX }).await
+    }
+
+    /// Runs `step` in one transaction after another, each time with the series id that it last gave, until it gives none.
+    async fn in_turns(
+        &self,
+        step: impl Fn(&mut Session<'_>, i64) -> Result<Option<i64>> + Clone + Send + 'static,
+    ) -> Result<()> {
+        let mut after = Some(0);
+        while let Some(id) = after {
+            let step = step.clone();
+            after = self.run(Access::Write, move |session| step(session, id)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! The handle. Each method is one transaction, or a series of them that are each complete.
+
+mod admin;
+mod data;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use bulkhead_model::{Period, Ticks};
+use jiff::Timestamp;
+
+use crate::definition::Definition;
+use crate::error::Result;
+use crate::header::Header;
+use crate::layout::Layout;
+use crate::session::Session;
+use crate::sql::{Access, Database, Pool};
+use crate::{ArchiveConfig, Error};
+
+/// An open archive. Clones share its connections.
+///
+/// The work happens on tokio's blocking threads. If a future is dropped, its transaction either never begins or runs
+/// to its end.
+#[derive(Clone)]
+pub struct Archive {
+    layout: Arc<Layout>,
+    /// Compared with the stored one in every transaction, since another process may change that.
+    definition: Arc<str>,
+    pool: Arc<Pool>,
+}
+
+impl Archive {
+    /// Opens the archive, creating or migrating it and applying a changed configuration.
+    ///
+    /// Without a `url` it is the file `archives/NAME.sqlite` in `state_dir`. Paths in `config` start at `base_dir`.
+    /// `ceiling` is the host's limit on `max_retroactive_reach`.
+    ///
+    /// A change that does not fit the stored data is an [`Error::Config`], and changes nothing. A new archive whose
+    /// tables cannot be created opens as [failed](crate::State::Failed), with the reason in its status.
+    pub async fn open(
+        name: &str,
+        config: &ArchiveConfig,
+        state_dir: &Path,
+        base_dir: &Path,
+        ceiling: Option<Period>,
+    ) -> Result<Self> {
+        let layout = config.layout(name, ceiling)?;
+        let pool = Pool::new(Database::locate(name, config, state_dir, base_dir).await?);
+        let archive = Self { definition: Definition::of(&layout).to_json().into(), layout: layout.into(), pool };
+
+        // Usually nothing has changed, and then opening need not wait for a writer.
+        match archive.pool.transaction(Access::Read, Header::load).await {
+            Ok(header) if header.matches(&archive.definition) => return Ok(archive),
+            Ok(_) => {}
+            Err(Error::Storage(_)) => archive.pool.transaction(Access::Write, Header::create).await?,
+            Err(error) => return Err(error),
+        }
+        match archive.in_any_state(Access::Write, |session, header| session.provision(&header)).await {
+            Err(error @ (Error::Storage(_) | Error::Full(_))) => {
+                archive.in_any_state(Access::Write, |session, header| session.record_failure(&header, error)).await?;
+            }
+            outcome => outcome?,
+        }
+        Ok(archive)
+    }
+
+    /// Runs `work` if the archive is activated, and is still what this handle opened.
+    async fn run<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let definition = self.definition.clone();
+        self.in_any_state(access, move |session, header| {
+            header.check_usable(&definition)?;
+            work(session)
+        })
+        .await
+    }
+
+    async fn in_any_state<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Session<'_>, Header) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let layout = self.layout.clone();
+        self.pool
+            .transaction(access, move |sql| {
+                let header = Header::load(sql)?;
+                work(&mut Session { sql, layout: &layout, now: now(), horizon: header.horizon }, header)
+            })
+            .await
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Archive").field(&self.layout.name).finish()
+    }
+}
+
+fn now() -> i64 {
+    Ticks::from(Timestamp::now()).0
+}

@@ -1,0 +1,109 @@
+//! Runs transactions on tokio's blocking threads.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::postgres::Server;
+use super::sqlite::Sqlite;
+use super::{Access, Sql};
+use crate::error::Result;
+use crate::{ArchiveConfig, Error};
+
+const READERS: usize = 4;
+
+/// Where an archive is kept.
+pub(crate) enum Database {
+    Sqlite(PathBuf),
+    Postgres(Box<Server>),
+}
+
+impl Database {
+    /// Reads the secret and the trusted certificates, on a blocking thread.
+    pub(crate) async fn locate(name: &str, config: &ArchiveConfig, state_dir: &Path, base_dir: &Path) -> Result<Self> {
+        let Some(url) = config.url.clone() else {
+            return Ok(Self::Sqlite(state_dir.join("archives").join(format!("{name}.sqlite"))));
+        };
+        let (name, ca_file, base_dir) = (name.to_owned(), config.ca_file.clone(), base_dir.to_owned());
+        let server = blocking(move || Server::new(&name, &url, ca_file.as_deref(), &base_dir)).await?;
+        Ok(Self::Postgres(server.into()))
+    }
+
+    fn connect(&self) -> Result<Box<Sql>> {
+        Ok(match self {
+            Self::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            Self::Postgres(server) => Box::new(server.connect()?),
+        })
+    }
+}
+
+/// One writer and a few readers at a time. The rest wait as futures, holding no thread.
+pub(crate) struct Pool {
+    database: Database,
+    idle: Mutex<Vec<Box<Sql>>>,
+    readers: Arc<Semaphore>,
+    writer: Arc<Semaphore>,
+}
+
+impl Pool {
+    pub(crate) fn new(database: Database) -> Arc<Self> {
+        let (readers, writer) = (Semaphore::new(READERS).into(), Semaphore::new(1).into());
+        Arc::new(Self { database, idle: Mutex::default(), readers, writer })
+    }
+
+    /// Commits if `work` succeeds. Once begun it runs to its end, even if this future is dropped.
+    pub(crate) async fn transaction<T: Send + 'static>(
+        self: &Arc<Self>,
+        access: Access,
+        work: impl FnOnce(&mut Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turns = if access == Access::Write { &self.writer } else { &self.readers };
+        let turn = turns.clone().acquire_owned().await;
+        let pool = self.clone();
+        blocking(move || {
+            let _turn = turn;
+            let mut sql = pool.begin(access)?;
+            let outcome = work(&mut *sql).and_then(|value| sql.script("COMMIT").map(|()| value));
+            let reusable = match outcome {
+                Ok(_) => true,
+                Err(Error::Unavailable(_)) => false,
+                Err(_) => sql.rollback().is_ok(),
+            };
+            if reusable {
+                pool.idle.lock().push(sql);
+            }
+            outcome
+        })
+        .await
+    }
+
+    fn begin(&self, access: Access) -> Result<Box<Sql>> {
+        let idle = self.idle.lock().pop();
+        if let Some(mut sql) = idle {
+            match sql.begin(access) {
+                // The server has restarted, or the network has failed, since these were last used.
+                Err(Error::Unavailable(_)) => self.idle.lock().clear(),
+                begun => return begun.map(|()| sql),
+            }
+        }
+        let mut sql = self.database.connect()?;
+        sql.begin(access)?;
+        Ok(sql)
+    }
+}
+
+impl Drop for Pool {
+    /// Closing a SQLite file's last connection copies the log into it.
+    fn drop(&mut self) {
+        let idle = std::mem::take(self.idle.get_mut());
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn_blocking(|| drop(idle));
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Storage(error.to_string()))?
+}
