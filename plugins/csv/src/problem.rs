@@ -25,6 +25,16 @@ impl Problem {
         Self::Refused(format!("line {line}: {cause_and_fix}"))
     }
 
+    pub(crate) fn malformed(line: u64, encoding: &'static encoding_rs::Encoding) -> Self {
+        let name = encoding.name();
+        Self::at(line, format!("the bytes are not {name}; set `encoding` to the file's own, such as \"windows-1252\""))
+    }
+
+    pub(crate) fn large_file() -> Self {
+        let limit = limits::FILE_BYTES >> 30;
+        Self::Refused(format!("the file is larger than the limit of {limit} GiB; split it, and `join` the parts"))
+    }
+
     pub(crate) fn long_line(line: u64) -> Self {
         let limit = limits::LINE_BYTES >> 10;
         Self::at(line, format!("the line is longer than the limit of {limit} KiB; if this is no table, set `ignore`"))

@@ -2,8 +2,6 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_16BE, UTF_16LE};
 
-use crate::Problem;
-
 /// The bytes in one code unit.
 pub(crate) fn unit_bytes(encoding: &'static Encoding) -> usize {
     if encoding == UTF_16LE || encoding == UTF_16BE { 2 } else { 1 }
@@ -21,25 +19,12 @@ pub(crate) fn split_whole_lines<'a>(encoding: &'static Encoding, bytes: &'a [u8]
     bytes.split_at(bytes.chunks_exact(unit).rposition(ends_line).map_or(0, |last| (last + 1) * unit))
 }
 
-/// Appends `bytes` to `text`, which begins on line `first_line`.
-pub(crate) fn decode(
-    encoding: &'static Encoding,
-    bytes: &[u8],
-    text: &mut String,
-    first_line: u64,
-) -> Result<(), Problem> {
+/// Appends `bytes` to `text`, up to the first that is malformed. Returns whether none was.
+#[must_use]
+pub(crate) fn decode(encoding: &'static Encoding, bytes: &[u8], text: &mut String) -> bool {
     let mut decoder = encoding.new_decoder_without_bom_handling();
     text.reserve(decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or_default());
-    match decoder.decode_to_string_without_replacement(bytes, text, true) {
-        (DecoderResult::InputEmpty, _) => Ok(()),
-        _ => Err(Problem::at(
-            first_line + line_ends(text),
-            format!(
-                "the bytes are not {}; set `encoding` to the file's own, such as \"windows-1252\"",
-                encoding.name()
-            ),
-        )),
-    }
+    decoder.decode_to_string_without_replacement(bytes, text, true).0 == DecoderResult::InputEmpty
 }
 
 /// Counts LF, CRLF and bare CR.
@@ -56,6 +41,6 @@ pub(crate) fn line_ends(text: &str) -> u64 {
 pub(crate) fn trim(text: &str) -> &str {
     match text.as_bytes() {
         [b'!'..=b'~', .., b'!'..=b'~'] => text,
-        _ => text.trim_matches(|c: char| c <= ' ' || c.is_whitespace() || c == '\u{feff}'),
+        _ => text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1a' | '\u{feff}')),
     }
 }

@@ -12,9 +12,9 @@ pub(crate) use tally::{Census, MarkVotes, Tally};
 
 /// Null in any column.
 const MISSING: [&str; 5] = ["?", "NaN", "N/A", "#N/A", "Bad"];
+const SPREADSHEET_ERRORS: [&str; 6] = ["#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
 /// Null among numbers, but in a column of text they may be meant: NA is also North America.
-const PLACEHOLDERS: [&str; 12] =
-    ["-", "--", "---", "NA", "null", "none", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"];
+const PLACEHOLDERS: [&str; 9] = ["-", "--", "---", "NA", "null", "none", "No Data", "Bad Input", "I/O Timeout"];
 
 fn is_one_of(words: &[&str], text: &str) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
@@ -123,7 +123,7 @@ impl Token {
         match Number::read(text) {
             Some(number) => Self::Number(number),
             None if text.is_empty() => Self::Empty,
-            None if is_one_of(&MISSING, text) => Self::Missing,
+            None if is_one_of(&MISSING, text) || is_one_of(&SPREADSHEET_ERRORS, text) => Self::Missing,
             None if is_one_of(&PLACEHOLDERS, text) => Self::Placeholder,
             None if is_one_of(&["true", "wahr"], text) => Self::Bool(true),
             None if is_one_of(&["false", "falsch"], text) => Self::Bool(false),

@@ -100,6 +100,7 @@ fn is_like(cell: &str, above: &[String]) -> bool {
         Token::Number(_) if decimals(cell) > 0 || least(&decimals) > Some(0) => {
             Some(decimals(cell)) >= least(&decimals)
         }
-        _ => Some(cell.len()) >= least(&str::len),
+        // No longer integer starts with a zero.
+        _ => cell == "0" || Some(cell.len()) >= least(&str::len),
     }
 }

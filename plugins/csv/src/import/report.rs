@@ -21,7 +21,11 @@ pub(super) fn notes(state: &State, options: &Options) -> Vec<(Severity, String)>
     };
     let mut warnings: Vec<_> = sheet.shape.doubt.iter().cloned().collect();
     for (flaw, (lines, example)) in &sheet.findings.flaws {
-        let fate = if matches!(flaw, Flaw::FewCells | Flaw::OddQuality) { "read in part" } else { "not read" };
+        let fate = if matches!(flaw, Flaw::EmptyTime | Flaw::FewCells | Flaw::OddQuality) {
+            "read in part"
+        } else {
+            "not read"
+        };
         warnings.push(format!("{} {fate} ({lines}): {}", lines.counted("row"), flaw.explain(&example.text)));
     }
     let mut lossy = sheet.channels.iter().filter_map(loss);
@@ -53,6 +57,7 @@ impl Flaw {
                 format!("the clocks skipped {cell:?}; if the logger's did not, set `timezone` to its offset")
             }
             Self::NoTag => format!("{cell:?} is not a tag, which is one line of 1 to {} bytes", limits::TAG_BYTES),
+            Self::EmptyTime => "the time is empty, so only the rowset has the cells".into(),
             Self::FewCells => "the last cells are lacking, and count as empty".into(),
             Self::OddQuality => {
                 format!("{cell:?} is not a known quality, and counts as uncertain; check `quality_column`")

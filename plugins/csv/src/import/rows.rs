@@ -74,10 +74,11 @@ impl<'a> RowReader<'a> {
     /// Loggers write their header again when they restart.
     fn repeats_the_header(&self, record: &Record) -> bool {
         let mut columns = self.sheet.shape.columns.iter().enumerate();
-        !record.unclosed && columns.all(|(column, heading)| heading.written == record.cell(column))
+        self.sheet.shape.header_line.is_some()
+            && columns.all(|(column, heading)| heading.written == record.cell(column))
     }
 
-    /// Finds a row's time and tag. A rowset's rows have neither.
+    /// Finds a row's time and tag. A row without a time is only in the rowset.
     fn place(&mut self, record: &Record) -> Result<Option<Place>, Rejection> {
         let reject = |flaw, text: &str| Rejection::Row(flaw, Example::new(record.line, text));
         let Sheet { shape, channels, findings, date_order, newest_first, .. } = &mut *self.sheet;
@@ -89,6 +90,10 @@ impl<'a> RowReader<'a> {
             return Err(reject(Flaw::ExtraCells, extra));
         }
         let Some(axis) = &shape.axis else { return Ok(None) };
+        if axis.columns.first().is_some_and(|&column| record.cell(column).is_empty()) {
+            findings.flaw(Flaw::EmptyTime, record.line, "");
+            return Ok(None);
+        }
 
         let text = join(record, &axis.columns, ' ', &mut self.joined);
         let read = findings.read_time(&axis.format, text, record.line, *date_order, &mut self.zone);

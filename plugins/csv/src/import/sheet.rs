@@ -23,6 +23,7 @@ pub(super) enum Flaw {
     NoTime,
     SkippedTime,
     NoTag,
+    EmptyTime,
     FewCells,
     OddQuality,
 }

@@ -31,6 +31,15 @@ impl Position {
         Self { offset: text_start as u64, pending: String::new(), line: 1, after_cr: false }
     }
 
+    /// Appends `bytes` to `text`, which starts as `pending` does.
+    fn decode(&self, encoding: &'static Encoding, bytes: &[u8], text: &mut String) -> Result<(), Problem> {
+        let is_sound = text::decode(encoding, bytes, text);
+        if self.after_cr && text.starts_with('\n') {
+            text.remove(0);
+        }
+        if is_sound { Ok(()) } else { Err(Problem::malformed(self.line + text::line_ends(text), encoding)) }
+    }
+
     /// Visits the rows that have been read in full.
     pub(super) fn split(
         &mut self,
@@ -38,7 +47,7 @@ impl Position {
         more: More,
         mut visit: impl FnMut(&Record) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
-        let mut rest = self.pending.strip_prefix('\n').filter(|_| self.after_cr).unwrap_or(&self.pending);
+        let mut rest = self.pending.as_str();
         while let Some(record) = splitter.next(&mut rest, &mut self.line, more)? {
             visit(&record)?;
         }
@@ -103,7 +112,9 @@ impl Source {
         if rest.len() == CHUNK_BYTES {
             return Err(Problem::long_line(position.line));
         }
-        text::decode(encoding, lines, &mut position.pending, position.line)?;
+        let mut pending = std::mem::take(&mut position.pending);
+        position.decode(encoding, lines, &mut pending)?;
+        position.pending = pending;
         position.offset += lines.len() as u64;
         Ok(!lines.is_empty())
     }
@@ -115,7 +126,7 @@ impl Source {
         encoding: &'static Encoding,
     ) -> io::Result<Option<Result<String, Problem>>> {
         let mut rest = position.pending.clone();
-        Ok(match text::decode(encoding, self.bytes_at(position.offset, CHUNK_BYTES)?, &mut rest, position.line) {
+        Ok(match position.decode(encoding, self.bytes_at(position.offset, CHUNK_BYTES)?, &mut rest) {
             Ok(()) if text::trim(&rest).is_empty() => None,
             decoded => Some(decoded.map(|()| rest)),
         })

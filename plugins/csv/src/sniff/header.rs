@@ -61,8 +61,8 @@ impl Body {
             return best;
         }
         // Nothing sets the names apart from the data, so they are the first full row, as is the custom.
-        let first = rows.iter().find(|row| could_name(row) && row.extent() >= self.extent).or(rows.first());
-        first.filter(|row| row.cells.iter().any(|(_, look)| *look == Look::Text))
+        let full = rows.iter().position(|row| could_name(&row) && row.extent() >= self.extent).unwrap_or(0);
+        rows.iter().take(full + 1).rfind(|row| row.cells.iter().any(|(_, look)| *look == Look::Text))
     }
 
     fn is_wide_enough(&self, row: &Row) -> bool {
@@ -70,7 +70,7 @@ impl Body {
     }
 
     /// Names are as many as the columns, differ from one another, and are neither units nor values.
-    fn merit(&self, row: &Row) -> (bool, usize) {
+    fn merit(&self, row: &Row) -> impl Ord + use<> {
         let spans_the_columns = row.cells.len() >= self.extent && row.extent() <= self.width;
         let distinct: BTreeSet<_> = row.filled().collect();
         let weights = distinct.iter().map(|(text, look)| match look {
@@ -79,7 +79,11 @@ impl Body {
         });
         let time = row.cell(self.dates.unwrap_or(0));
         let names_the_time = names::is_time(time) && !time.ends_with(':');
-        (spans_the_columns, weights.sum::<usize>() + 2 * usize::from(names_the_time))
+        let weight = weights.sum::<usize>() + 2 * usize::from(names_the_time);
+        let is_all_words = !self.has_typed_cell(row);
+        // Without dates, a data row with a stray word looks much like names, so the earlier row has the edge.
+        let (undated, line) = (self.dates.is_none(), row.line as i64);
+        (spans_the_columns, undated && is_all_words, weight, is_all_words, if undated { -line } else { line })
     }
 
     fn has_date(&self, row: &Row) -> bool {
@@ -106,9 +110,10 @@ impl Body {
     }
 }
 
-/// The column with the most dates, if from its first date on at least half of the rows have one.
+/// The column with the most dates, if it is named like a time or, from its first date on, half of the rows have one.
 fn date_column(rows: &[&Row]) -> Option<usize> {
     let dated = |row: &&Row| (0..row.cells.len()).filter(|&column| row.look(column) == Look::Date).collect::<Vec<_>>();
     let (std::cmp::Reverse(column), dates) = commonest(rows.iter().flat_map(dated).map(std::cmp::Reverse))?;
-    (2 * dates >= rows.iter().skip_while(|row| row.look(column) != Look::Date).count()).then_some(column)
+    let (above, below) = rows.split_at(rows.iter().position(|row| row.look(column) == Look::Date)?);
+    (2 * dates >= below.len() || above.iter().any(|row| names::is_time(row.cell(column)))).then_some(column)
 }

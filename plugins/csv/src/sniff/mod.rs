@@ -100,12 +100,15 @@ pub fn sniff(prefix: &[u8], options: &Options) -> Result<Sniffed, Problem> {
 fn decode(encoding: &'static Encoding, prefix: &[u8], text_start: usize) -> Result<(String, u64), Problem> {
     let (lines, rest) = text::split_whole_lines(encoding, prefix.get(text_start..).unwrap_or_default());
     let mut text = String::new();
-    text::decode(encoding, lines, &mut text, 1)?;
+    let is_sound = text::decode(encoding, lines, &mut text);
     let last_line = 1 + text::line_ends(&text);
-    if prefix.len() < limits::CHUNK_BYTES {
+    if !is_sound {
+        return Err(Problem::malformed(last_line, encoding));
+    } else if prefix.len() < limits::CHUNK_BYTES {
         // A last line may stop in the middle of a character, which matters only if there is no other line.
-        text::decode(encoding, rest, &mut text, 1)
-            .or_else(|problem| if lines.is_empty() { Err(problem) } else { Ok(()) })?;
+        if !text::decode(encoding, rest, &mut text) && lines.is_empty() {
+            return Err(Problem::malformed(1, encoding));
+        }
         text.push('\n');
     } else if lines.is_empty() {
         return Err(Problem::long_line(1));

@@ -1,13 +1,19 @@
 //! Which columns hold the time, and in a long file the tag, the value and the quality.
 
 use super::sample::{Look, Row, commonest, usual_look};
-use super::{Axis, Long, Shape, names};
+use super::{Axis, Heading, Long, Shape, names};
 use crate::cell::{self, ColumnKind};
+use crate::problem::Example;
 use crate::time::{DateOrder, TimeFormat};
 use crate::{Options, Problem};
 
 pub(super) fn assign(shape: &mut Shape, body: &[&Row], options: &Options) -> Result<(), Problem> {
-    let looks: Vec<_> = (0..shape.columns.len()).map(|column| usual_look(body, column)).collect();
+    // Under a name like "Time", even a few dates outweigh the totals and remarks below them.
+    let look = |(column, heading): (usize, &Heading)| {
+        let is_time = names::is_time(&heading.name) && body.iter().any(|row| row.look(column) == Look::Date);
+        if is_time { Look::Date } else { usual_look(body, column) }
+    };
+    let looks: Vec<_> = shape.columns.iter().enumerate().map(look).collect();
     for (heading, look) in shape.columns.iter_mut().zip(&looks) {
         heading.holds_times =
             options.kind_of(&heading.name).map_or(*look == Look::Date, |kind| kind == ColumnKind::DateTime);
@@ -80,7 +86,8 @@ impl Table<'_> {
             self.looking(Look::Clock)
                 .min_by_key(|&clock| (names::is_end(self.name(clock)), clock.abs_diff(date), clock < date))
         };
-        let is_full = |&column: &usize| 2 * self.cells(column).count() >= self.body.len();
+        let is_likely =
+            |&column: &usize| 2 * self.cells(column).count() >= self.body.len() || names::is_time(self.name(column));
         let rank = |&column: &usize| {
             (names::is_end(self.name(column)), !has_clock(column), !names::is_time(self.name(column)))
         };
@@ -88,7 +95,7 @@ impl Table<'_> {
         let unnamed = self.shape.header_line.is_none().then_some(0);
         let numeric = self.named_like_time().chain(unnamed).find(|&column| self.number_format(column).is_some());
 
-        match (self.looking(Look::Date).filter(is_full).min_by_key(rank), numeric) {
+        match (self.looking(Look::Date).filter(is_likely).min_by_key(rank), numeric) {
             (Some(date), _) if has_clock(date) => Some(vec![date]),
             (Some(date), Some(numeric)) if clock_beside(date).is_none() => Some(vec![numeric]),
             (Some(date), _) => Some([date].into_iter().chain(clock_beside(date)).collect()),
@@ -97,7 +104,7 @@ impl Table<'_> {
                 Some([numeric].into_iter().chain(clock_beside(numeric).filter(|_| is_date)).collect())
             }
             // A file that has no rows yet should already offer its series.
-            (None, None) => self.named_like_time().next().filter(|_| self.body.is_empty()).map(|column| vec![column]),
+            (None, None) => self.body.is_empty().then(|| self.named_like_time().take(2).collect()),
         }
     }
 
@@ -137,7 +144,7 @@ impl Table<'_> {
     fn doubt(&self) -> Option<String> {
         let column = self.named_like_time().chain(self.looking(Look::Clock)).next()?;
         let row = self.body.iter().find(|row| !row.cell(column).is_empty())?;
-        let example = crate::problem::Example::new(row.line, row.cell(column));
+        let example = Example::new(row.line, row.cell(column));
         Some(format!(
             "line {}: {:?} in column {:?} is not a date and time in a known form, so the file is only a rowset; set \
              `time_format` (\"excel\" for a spreadsheet's day numbers), or `time_column = []` if that is right",

@@ -6,7 +6,8 @@ use bulkhead_sdk::Result;
 use bulkhead_sdk::model::{Ticks, Window};
 
 use super::block;
-use super::series::{Directory, SeriesId, Span, take_sample};
+use super::directory::{Directory, SeriesId, Span};
+use super::series::take_sample;
 use crate::cell::Cell;
 
 /// A place in a block. The fields are in the order that merges blocks.
@@ -29,13 +30,31 @@ pub(crate) fn samples(
     window: Window,
     mut visit: impl FnMut(Ticks, Cell, i32),
 ) -> Result<()> {
-    let mut cursors = BinaryHeap::new();
+    let mut needed = Vec::new();
     for (_, series) in Span::relevant(parts.into_iter(), window) {
-        for (Span { first, .. }, number) in Span::relevant(Directory::load(series)?.spans().zip(0..), window) {
-            let (rank, key) = (cursors.len(), series.block_key(number));
-            cursors.push(Reverse(Cursor { next: first, rank, previous: first, key, block: Vec::new(), offset: 0 }));
-        }
+        needed.extend(Directory::load(series)?.blocks(window));
     }
+    blocks(needed.into_iter(), window.end, |time, cell, quality| {
+        visit(time, cell, quality);
+        Ok(())
+    })
+}
+
+/// Visits the samples of `blocks`, which are in file order, up to the time `end`.
+pub(super) fn blocks(
+    blocks: impl Iterator<Item = (Span, String)>,
+    end: Ticks,
+    mut visit: impl FnMut(Ticks, Cell, i32) -> Result<()>,
+) -> Result<()> {
+    let start = |(rank, (Span { first, .. }, key))| Cursor {
+        next: first,
+        rank,
+        previous: first,
+        key,
+        block: Vec::new(),
+        offset: 0,
+    };
+    let mut cursors: BinaryHeap<_> = blocks.enumerate().map(start).map(Reverse).collect();
     while let Some(Reverse(mut cursor)) = cursors.pop() {
         if cursor.block.is_empty() {
             cursor.block = block(&cursor.key)?;
@@ -45,13 +64,13 @@ pub(crate) fn samples(
         while !rest.is_empty() {
             let offset = cursor.block.len() - rest.len();
             let (time, cell, quality) = take_sample(&mut rest, cursor.previous)?;
-            if time > window.end {
+            if time > end {
                 break;
             } else if (time, cursor.rank) > rival {
                 cursors.push(Reverse(Cursor { next: time, offset, ..cursor }));
                 break;
             }
-            visit(time, cell, quality);
+            visit(time, cell, quality)?;
             cursor.previous = time;
         }
     }

@@ -6,9 +6,10 @@
 //! | `file/ID/state` | how far the file was read, and what was understood |
 //! | `file/ID/rows/BLOCK` | its rows in file order, for the rowset |
 //! | `file/ID/SERIES` | the time span of each block of one series |
-//! | `file/ID/SERIES/BLOCK` | samples in time order |
+//! | `file/ID/SERIES/EDITION/BLOCK` | samples in time order |
 //! | `route/HASH` | which of these make up a path |
 
+mod directory;
 mod merge;
 mod rows;
 mod series;
@@ -19,9 +20,10 @@ use bulkhead_sdk::{Error, Result, index};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+pub(crate) use directory::{SeriesId, Span};
 pub(crate) use merge::samples;
 pub(crate) use rows::{RowWriter, RowsPart};
-pub(crate) use series::{SeriesId, SeriesWriter, Span};
+pub(crate) use series::SeriesWriter;
 
 use crate::cell::ColumnKind;
 

@@ -33,7 +33,8 @@ pub(super) fn stamp(text: &str) -> Option<Stamp> {
         scanner.skip(b" Tt_,").then_some(())?;
         (stamp.clock, stamp.offset) = (scanner.clock()?, scanner.offset());
     }
-    scanner.0.is_empty().then_some(stamp)
+    // RFC 9557 lets a zone's name follow the offset, which already gives the instant.
+    matches!((scanner.0, stamp.offset), ([], _) | ([b'[', .., b']'], Some(_))).then_some(stamp)
 }
 
 /// Whether this is a time of day without a date.
@@ -220,6 +221,7 @@ mod tests {
             "2024-03-04 17:00:00-07:00",
             "2024-03-05 05:30 +0530",
             "2024-03-05 01:00 UTC+1",
+            "2024-03-05T01:00+01:00[Europe/Berlin]",
             "20240305T000000Z",
             "2024/3/5",
             "05.03.2024 00:00:00,000",
