@@ -33,7 +33,8 @@ fn bare(slots: i64) -> Result<Duration> {
     let file = rusqlite::Connection::open(dir.path().join("bare.sqlite"))?;
     file.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-        CREATE TABLE slots (series, starts, ends, value, quality, date, PRIMARY KEY (series, starts, ends)) WITHOUT ROWID",
+        CREATE TABLE slots (series, starts, ends, value, quality, date, PRIMARY KEY (series, starts, ends))
+        WITHOUT ROWID",
     )?;
     let began = Instant::now();
     file.execute_batch("BEGIN")?;

@@ -61,7 +61,8 @@ impl Header {
         sql.script(
             "CREATE TABLE IF NOT EXISTS archive (
                 format BIGINT NOT NULL, state TEXT NOT NULL, failure TEXT, definition TEXT, horizon BIGINT NOT NULL);
-            INSERT INTO archive (format, state, horizon) SELECT 0, 'created', 0 WHERE NOT EXISTS (SELECT 1 FROM archive)",
+            INSERT INTO archive (format, state, horizon) SELECT 0, 'created', 0
+                WHERE NOT EXISTS (SELECT 1 FROM archive)",
         )
     }
 

@@ -78,7 +78,7 @@ impl Archive {
         self.recompute(rollup, Window { start: to, end: Ticks::MAX }).await
     }
 
-    /// Runs `step` in one transaction after another, each time with the series id that it last gave, until it gives none.
+    /// Runs `step` in one transaction after another, each with the series id that it last gave, until it gives none.
     async fn in_turns(
         &self,
         step: impl Fn(&mut Session<'_>, i64) -> Result<Option<i64>> + Clone + Send + 'static,

@@ -1,7 +1,7 @@
 //! Aggregates over buckets of time.
 //!
 //! Each series has a watermark in each rollup. Every bucket before it is either up to date or listed as stale, and no
-//! bucket after it is stored. Buckets change in the transaction that changes their rows, so no reader sees one half done.
+//! bucket after it is stored. Buckets change in the transaction that changes their rows, so none is seen half done.
 
 mod aggregate;
 mod fold;

@@ -35,7 +35,7 @@ async fn whole_documents(archive: &Archive) -> i64 {
     days
 }
 
-/// Run alone by [`ingest_in_child`], this works on the parent's archive, and goes on until it is killed or a write fails.
+/// Run alone by [`ingest_in_child`], this works on the parent's archive until it is killed or a write fails.
 #[tokio::test]
 async fn ingestion_goes_on_from_its_checkpoint() {
     let own = Site::sqlite();
