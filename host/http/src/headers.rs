@@ -1,0 +1,51 @@
+//! Which headers pass between a guest and a source.
+
+use http::{HeaderMap, HeaderName};
+
+/// They say who is asking, or make a server read another method, host or path than the one that was checked.
+const RESERVED: [&str; 11] = [
+    "authorization",
+    "cookie",
+    "forwarded",
+    "host",
+    "proxy-authorization",
+    "upgrade",
+    "x-host",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-rewrite-url",
+];
+const RESERVED_PREFIXES: [&str; 2] = ["x-forwarded-", "x-original-"];
+
+/// They concern the connection or the form of the bytes, which the host manages. HTTP libraries set them unasked.
+const TRANSPORT: [&str; 11] = [
+    "accept-charset",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "http2-settings",
+    "keep-alive",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+];
+
+/// A session cookie is a credential too. The others describe a connection that the guest does not have.
+const NOT_FOR_GUESTS: [&str; 5] = ["set-cookie", "set-cookie2", "connection", "keep-alive", "transfer-encoding"];
+
+pub(crate) fn is_reserved(name: &HeaderName) -> bool {
+    // CGI and its heirs read `_` as `-`.
+    let name = name.as_str().replace('_', "-");
+    RESERVED.contains(&name.as_str()) || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+pub(crate) fn tidy_request(headers: &mut HeaderMap) {
+    TRANSPORT.into_iter().for_each(|name| _ = headers.remove(name));
+}
+
+pub(crate) fn tidy_reply(headers: &mut HeaderMap) {
+    NOT_FOR_GUESTS.into_iter().for_each(|name| _ = headers.remove(name));
+}

@@ -1,0 +1,91 @@
+//! Counts what one guest has used of one grant.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+/// The requests and bytes of an instance's current call. Clones share one count.
+#[derive(Clone, Debug, Default)]
+pub struct Usage(Arc<Mutex<Counts>>);
+
+#[derive(Debug, Default)]
+struct Counts {
+    requests: u32,
+    bytes: u64,
+    /// Bytes of replies that are still in the host's memory.
+    held: u64,
+}
+
+impl Usage {
+    /// Starts a new call. Replies left unread by earlier ones still count, so a live instance cannot hoard them.
+    pub fn reset(&self) {
+        let mut counts = self.0.lock();
+        (counts.requests, counts.bytes) = (0, counts.held);
+    }
+
+    /// Counts a request, and says whether it is within `limit`.
+    pub(crate) fn add_request(&self, limit: u32) -> bool {
+        let mut counts = self.0.lock();
+        counts.requests = counts.requests.saturating_add(1);
+        counts.requests <= limit
+    }
+
+    pub(crate) fn buffer(&self) -> Buffer {
+        Buffer { bytes: Vec::new(), usage: self.clone() }
+    }
+}
+
+/// A reply's body, which counts as held until the last of it is dropped.
+pub(crate) struct Buffer {
+    bytes: Vec<u8>,
+    usage: Usage,
+}
+
+impl Buffer {
+    /// Adds a chunk, unless that would take the call past `limit`.
+    pub(crate) fn push(&mut self, chunk: &[u8], limit: u64) -> bool {
+        let mut counts = self.usage.0.lock();
+        counts.bytes += chunk.len() as u64;
+        let fits = counts.bytes <= limit;
+        if fits {
+            counts.held += chunk.len() as u64;
+            self.bytes.extend_from_slice(chunk);
+        }
+        fits
+    }
+
+    pub(crate) fn freeze(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.usage.0.lock().held -= self.bytes.len() as u64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_counts_against_later_calls_for_as_long_as_it_is_held() {
+        let usage = Usage::default();
+        let mut buffer = usage.buffer();
+        assert!(buffer.push(b"123456", 10));
+        let held = buffer.freeze();
+        usage.reset();
+        assert!(!usage.buffer().push(b"123456", 10));
+        drop(held);
+        usage.reset();
+        assert!(usage.buffer().push(b"1234567890", 10));
+    }
+}
