@@ -34,12 +34,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod archive;
 mod connector;
 pub mod files;
 pub mod http;
 pub mod index;
 mod layout;
 pub mod live;
+pub mod mqtt;
 mod reply;
 pub mod sql;
 #[doc(hidden)]

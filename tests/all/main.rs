@@ -1,0 +1,30 @@
+//! Every test that needs a compiled guest, a socket or the `bulkhead` binary. One binary keeps link time down.
+
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::string_slice,
+    clippy::unwrap_used,
+    unreachable_pub,
+    reason = "a test fails by panicking"
+)]
+
+mod archive;
+mod audit;
+mod check;
+mod cli;
+mod connection;
+mod console;
+mod containment;
+mod contract;
+mod http;
+mod kit;
+mod live;
+mod pitfalls;
+mod reload;
+mod replay;
+mod rights;
+mod sql;
+mod support;
+mod trust;

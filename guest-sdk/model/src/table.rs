@@ -1,4 +1,4 @@
-use crate::{Column, Kind, Schema, Ticks, Values};
+use crate::{Column, Kind, Schema, Ticks, Value, Values};
 
 /// Columns of equal length.
 ///
@@ -105,7 +105,7 @@ impl Table {
     }
 
     /// The cells of one row, in column order.
-    pub fn row(&self, row: usize) -> impl Iterator<Item = crate::Value<'_>> {
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Value<'_>> {
         self.columns.iter().map(move |column| column.get(row))
     }
 
@@ -117,6 +117,30 @@ impl Table {
     /// A table of the given rows, in the given order.
     pub fn take(&self, rows: &[usize]) -> Self {
         Self { columns: self.columns.iter().map(|column| column.take(rows)).collect() }
+    }
+
+    /// A table of the last row alone.
+    pub fn last_row(&self) -> Self {
+        self.take(self.len().checked_sub(1).as_slice())
+    }
+
+    /// Like `==`, except that NaN equals NaN and the placeholders in null cells do not count.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        let is_nan = |value: &Value<'_>| value.as_f64().is_some_and(f64::is_nan);
+        let same = |(a, b): (Value<'_>, Value<'_>)| a == b || (is_nan(&a) && is_nan(&b));
+        self.len() == other.len()
+            && self.columns.iter().map(Column::field).eq(other.columns.iter().map(Column::field))
+            && (0..self.len()).all(|row| self.row(row).zip(other.row(row)).all(same))
+    }
+
+    /// Checks the columns' names and kinds against `schema`, and puts them in its order.
+    pub fn conform(self, schema: &Schema) -> Result<Self, ShapeError> {
+        let found = self.columns.iter().map(|column| (&column.name, column.values.kind()));
+        if found.eq(schema.fields.iter().map(|field| (&field.name, field.kind))) {
+            return Ok(self);
+        }
+        let mut conformed = Self::headers(schema);
+        conformed.append(self).map(|()| conformed)
     }
 
     /// Appends rows whose columns have the same names and kinds, in any order. On an error nothing is appended.

@@ -1,2 +1,51 @@
-//! Runs sandboxed WebAssembly connectors for Timebase Atlas.
-fn main() {}
+//! The `bulkhead` command.
+
+mod commands;
+mod console;
+mod filter;
+mod logging;
+mod output;
+mod serving;
+
+use std::{io, process::ExitCode};
+
+use clap::Parser;
+
+/// The plugins that `builtin:NAME` can name.
+const BUILTINS: bulkhead_runtime::deploy::Builtins = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
+
+/// Runs sandboxed WebAssembly connectors for Timebase Atlas.
+#[derive(Parser)]
+#[command(name = "bulkhead", version, after_help = "Exit status: 0 fine, 1 the answer is no, 2 it could not run.")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// How to write the log, which goes to standard error. RUST_LOG sets how much
+    #[arg(long, global = true, value_enum, default_value_t, display_order = 100)]
+    log_format: logging::Format,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, log_format } = Cli::parse();
+    logging::start(log_format, command.log_level());
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        // A compilation or a read from a dead network share should not hold up the exit.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        outcome
+    });
+    match outcome {
+        Ok(commands::Verdict::Yes) => ExitCode::SUCCESS,
+        Ok(commands::Verdict::No) => ExitCode::from(1),
+        // As in `bulkhead query … | head`.
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

@@ -51,6 +51,7 @@ pub(crate) struct Guest {
     pub(crate) index: Arc<dyn Index>,
     pub(crate) log: Log,
     pub(crate) upstream: Upstream,
+    pub(crate) archive: capability::archive::State,
     pub(crate) http: capability::http::State,
     pub(crate) sql: capability::sql::State,
     pub(crate) wasi: WasiCtx,
@@ -117,6 +118,7 @@ impl Cell {
             memory: MemoryLimiter::new(connector.limits.memory),
             connector: connector.clone(),
             upstream: Upstream::default(),
+            archive: Default::default(),
             http: Default::default(),
             sql: Default::default(),
             deadline: Instant::now(),
@@ -147,6 +149,7 @@ impl Cell {
         let deadline = Instant::now() + guest.timeout().0.get();
         guest.deadline = deadline;
         guest.upstream.reset();
+        guest.archive.reset();
         guest.http.reset();
         guest.sql.reset();
         self.store.set_epoch_deadline(1);

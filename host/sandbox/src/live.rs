@@ -1,7 +1,6 @@
 //! The live phase: one long-lived instance, driven by callbacks.
 
 use bulkhead_model::{Table, Target};
-use bulkhead_net::excerpt;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::bindings::imports::{feeds, subscriptions};
@@ -34,8 +33,8 @@ pub struct FeedEvent {
 pub enum Output {
     /// Rows, not yet checked against the binding's columns.
     Rows(Table),
-    /// The subscription has failed, for this reason.
-    Faulted(String),
+    /// The subscription has failed.
+    Faulted(Fault),
 }
 
 /// What callbacks have sent and the runtime has not yet taken.
@@ -102,9 +101,12 @@ impl Live {
         Ok(Fault::sort_out(answer).map(|_| _ = handled.send(())))
     }
 
-    /// What the callbacks have sent since this was last called, by subscription and in order.
-    pub fn take_output(&mut self) -> Vec<(u64, Output)> {
-        self.live_state().map(|(_, outbox)| std::mem::take(outbox).sent).unwrap_or_default()
+    /// Takes the `most` oldest of what the callbacks have sent, each with its subscription.
+    pub fn take_output(&mut self, most: usize) -> Vec<(u64, Output)> {
+        let Some((_, outbox)) = self.live_state() else { return Vec::new() };
+        let later = outbox.sent.split_off(most.min(outbox.sent.len()));
+        outbox.bytes = 0;
+        std::mem::replace(&mut outbox.sent, later)
     }
 
     fn live_state(&mut self) -> Option<(&mut Feeds, &mut Outbox)> {
@@ -126,7 +128,7 @@ impl subscriptions::Host for Guest {
     }
 
     fn fault(&mut self, subscription: u64, reason: String) -> wasmtime::Result<Result<(), wit::Error>> {
-        self.send(subscription, reason.len(), Output::Faulted(excerpt(&reason)))
+        self.send(subscription, reason.len(), Output::Faulted(Fault::new(Blame::Source, FaultKind::Reported, &reason)))
     }
 }
 

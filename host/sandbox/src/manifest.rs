@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::capability::http;
+use crate::capability::{http, mqtt};
 
 /// What a plugin says of itself: the TOML in its `bulkhead-manifest` custom section.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -30,6 +30,10 @@ pub struct Needs {
     pub http: BTreeMap<String, http::Need>,
     /// Databases to query.
     pub sql: BTreeMap<String, Need>,
+    /// Archives to read, and in the live phase to write.
+    pub archive: BTreeMap<String, Need>,
+    /// MQTT brokers to subscribe to.
+    pub mqtt: BTreeMap<String, mqtt::Need>,
 }
 
 /// A need with nothing to narrow it.
@@ -68,6 +72,9 @@ impl Needs {
         let files = self.files.iter().map(|(name, need)| ("files", name, &need.reason));
         let http = self.http.iter().map(|(name, need)| ("http", name, &need.reason));
         let sql = self.sql.iter().map(|(name, need)| ("sql", name, &need.reason));
-        files.chain(http).chain(sql).map(|(capability, name, reason)| (capability, name.as_str(), reason.as_str()))
+        let archive = self.archive.iter().map(|(name, need)| ("archive", name, &need.reason));
+        let mqtt = self.mqtt.iter().map(|(name, need)| ("mqtt", name, &need.reason));
+        let all = files.chain(http).chain(sql).chain(archive).chain(mqtt);
+        all.map(|(capability, name, reason)| (capability, name.as_str(), reason.as_str()))
     }
 }

@@ -39,6 +39,12 @@ impl Watch {
         std::future::pending().await
     }
 
+    /// Waits for a change, and then for a look that finds none, so that a file is not read while it is being written.
+    pub async fn settled_after_change(&mut self) {
+        self.changed().await;
+        while tokio::time::timeout(self.rest + INTERVAL / 2, self.changed()).await.is_ok() {}
+    }
+
     async fn look(&mut self) -> u64 {
         let paths = self.paths.clone();
         let timed = move || {

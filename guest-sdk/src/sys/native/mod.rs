@@ -16,6 +16,7 @@ pub(crate) struct StandIn {
     pub(crate) now: Option<Ticks>,
     pub(crate) folders: BTreeMap<String, PathBuf>,
     pub(crate) index: BTreeMap<String, std::rc::Rc<[u8]>>,
+    pub(crate) archive: crate::archive::StandIn,
     pub(crate) http: crate::http::StandIn,
     pub(crate) sql: crate::sql::StandIn,
     pub(crate) feeds: Vec<Feed>,

@@ -1,11 +1,11 @@
-use std::{collections::BTreeMap, fmt::Debug, path::Path};
+use std::{collections::BTreeMap, fmt::Debug};
 
 use bulkhead_net::SecretSource;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
-use super::{files, http, sql};
-use crate::{Digest, Needs};
+use super::{archive, files, http, mqtt, sql};
+use crate::{Digest, Needs, Surroundings};
 
 /// What the operator allows one connector, by capability and then by the name of the need.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -17,12 +17,21 @@ pub struct Grants {
     pub http: BTreeMap<String, http::Grant>,
     /// Databases to query.
     pub sql: BTreeMap<String, sql::Grant>,
+    /// Archives to read, and in the live phase to write.
+    pub archive: BTreeMap<String, archive::Grant>,
+    /// MQTT brokers to subscribe to.
+    pub mqtt: BTreeMap<String, mqtt::Grant>,
 }
 
 /// What the grants of all capabilities have in common. `Debug` must show every field, as fingerprints rest on it.
 pub(super) trait AnyGrant: Debug {
     fn secrets(&self) -> Vec<&SecretSource> {
         Vec::new()
+    }
+
+    /// Whatever else in the configuration decides what this grant means.
+    fn context(&self, _host: &Surroundings) -> String {
+        String::new()
     }
 }
 
@@ -34,7 +43,8 @@ impl Grants {
         ) -> impl Iterator<Item = (&'static str, &'a str, &'a dyn AnyGrant)> {
             grants.iter().map(move |(name, grant)| (capability, name.as_str(), grant as _))
         }
-        each("files", &self.files).chain(each("http", &self.http)).chain(each("sql", &self.sql))
+        let sources = each("files", &self.files).chain(each("http", &self.http)).chain(each("sql", &self.sql));
+        sources.chain(each("archive", &self.archive)).chain(each("mqtt", &self.mqtt))
     }
 
     pub(super) fn get(&self, capability: &str, name: &str) -> Option<&dyn AnyGrant> {
@@ -53,13 +63,14 @@ impl Grants {
     }
 
     /// Changes whenever the rights of a plugin with these `needs` do: with a grant, or with the value of its secret.
-    pub fn fingerprint(&self, needs: &Needs, base_dir: &Path) -> Digest {
+    pub fn fingerprint(&self, needs: &Needs, host: &Surroundings) -> Digest {
         let rights = needs.all().map(|(capability, name, _)| {
             let grant = self.get(capability, name);
             let secrets = grant.iter().flat_map(|grant| grant.secrets());
             let values =
-                secrets.map(|secret| secret.read(base_dir).ok().map(|value| Digest::of(value.expose_secret())));
-            format!("{capability}.{name} {grant:?} {:?}", values.collect::<Vec<_>>())
+                secrets.map(|secret| secret.read(&host.base_dir).ok().map(|value| Digest::of(value.expose_secret())));
+            let context = grant.map(|grant| grant.context(host));
+            format!("{capability}.{name} {grant:?} {context:?} {:?}", values.collect::<Vec<_>>())
         });
         Digest::of(rights.collect::<String>())
     }

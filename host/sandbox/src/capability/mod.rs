@@ -3,6 +3,7 @@
 //! Every capability has the same lifecycle. It is *linked* once for the host, *configured* for each connector from the
 //! manifest's needs and the operator's grants, and *prepared* for each instance.
 
+pub mod archive;
 mod clock;
 pub(crate) mod feeds;
 pub mod files;
@@ -10,6 +11,7 @@ mod grants;
 pub mod http;
 pub(crate) mod index;
 pub(crate) mod log;
+pub mod mqtt;
 pub(crate) mod rows;
 pub mod sql;
 pub(crate) mod upstream;
@@ -26,12 +28,16 @@ use crate::guest::{Guest, Rights};
 use crate::{Connector, Fault, Needs};
 
 /// What configuring a capability must know of the host.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Surroundings {
     /// Where relative paths start.
     pub base_dir: PathBuf,
     /// What no guest may read, each with what it is: the configuration, secret files and the state folder.
     pub private: Vec<(PathBuf, &'static str)>,
+    /// What an archive grant can name.
+    pub archives: archive::Archives,
+    /// The connector that is being configured.
+    pub connector: String,
 }
 
 /// A need that cannot be met.
@@ -54,6 +60,10 @@ pub struct Capabilities {
     pub http: BTreeMap<String, http::Origin>,
     /// Databases, by the name of the need.
     pub sql: BTreeMap<String, sql::Database>,
+    /// Archives, by the name of the need.
+    pub archive: BTreeMap<String, archive::Granted>,
+    /// MQTT brokers, by the name of the need.
+    pub mqtt: BTreeMap<String, mqtt::Broker>,
 }
 
 impl Capabilities {
@@ -70,6 +80,12 @@ impl Capabilities {
             files: meet("files", &needs.files, &grants.files, |_, _, grant| files::Folder::configure(grant, host))?,
             http: meet("http", &needs.http, &grants.http, |name, need, grant| {
                 http::Origin::configure(name, need, grant, host)
+            })?,
+            archive: meet("archive", &needs.archive, &grants.archive, |name, need, grant| {
+                archive::Granted::configure(name, need, grant, host)
+            })?,
+            mqtt: meet("mqtt", &needs.mqtt, &grants.mqtt, |name, need, grant| {
+                mqtt::Broker::configure(name, need, grant, host)
             })?,
             sql: meet("sql", &needs.sql, &grants.sql, |name, need, grant| {
                 sql::Database::configure(name, need, grant, host)
@@ -100,6 +116,8 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     http::link(linker)?;
     sql::link(linker)?;
+    archive::link(linker)?;
+    mqtt::link(linker)?;
     imports::host::add_to_linker::<_, Host>(linker, |guest| guest)?;
     imports::rows::add_to_linker::<_, Host>(linker, |guest| guest)?;
     imports::index::add_to_linker::<_, Host>(linker, |guest| guest)?;

@@ -1,0 +1,1 @@
+//! Subscribe-only MQTT.

@@ -1,0 +1,1 @@
+//! Tests a connector's own output against the contract.

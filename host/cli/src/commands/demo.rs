@@ -1,0 +1,158 @@
+use std::io::{self, Write};
+use std::{fs, path::Path, path::PathBuf, time::Duration};
+
+use anyhow::{Context, ensure};
+use bulkhead_model::{Comparison, Kind, Predicate, Pushdown, Severity, Ticks};
+use bulkhead_runtime::Config;
+use bulkhead_simulator::{Property, days_ending};
+
+use super::Verdict;
+use crate::output::{chart, printable};
+use crate::serving::{Serving, Signals};
+
+const SAMPLE: (&str, &str) = ("pump-station.csv", include_str!("../../../../examples/exports/pump-station.csv"));
+const DAYS: u32 = 30;
+const FLEET: usize = 50;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// CSV files with a time column. Without any, the generator and a small sample are charted
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The zone of times that have no offset, such as Europe/Berlin [default: UTC]
+    #[arg(long)]
+    timezone: Option<String>,
+    /// How to read dates such as 03/04/2026: dmy or mdy
+    #[arg(long)]
+    date_order: Option<String>,
+    /// The files' encoding, such as windows-1252 [default: UTF-8]
+    #[arg(long)]
+    encoding: Option<String>,
+    /// Stop after the charts, instead of serving the console
+    #[arg(long)]
+    once: bool,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
+    let folder = tempfile::Builder::new().prefix("bulkhead-demo-").tempdir()?;
+    let serving = Serving::start(Config::read(&args.set_up(folder.path())?)?).await?;
+    let verdict = show(&serving, args.files.is_empty()).await?;
+    if args.once || verdict == Verdict::No {
+        serving.stop().await?;
+    } else {
+        let signals = Signals::listen()?;
+        writeln!(io::stdout(), "\nThe console is at http://{}/ until you press Ctrl-C.", serving.console)?;
+        serving.until_stopped(signals).await?;
+    }
+    Ok(verdict)
+}
+
+impl Args {
+    /// Copies the files, so that the connector is granted them and not their neighbours. Returns the configuration.
+    fn set_up(&self, folder: &Path) -> anyhow::Result<PathBuf> {
+        let exports = folder.join("exports");
+        fs::create_dir(&exports)?;
+        if self.files.is_empty() {
+            fs::write(exports.join(SAMPLE.0), SAMPLE.1)?;
+        }
+        for file in &self.files {
+            let copy = exports.join(file.file_name().unwrap_or_default());
+            ensure!(
+                !copy.is_file(),
+                "two files are named {}; rename one",
+                file.file_name().unwrap_or_default().display()
+            );
+            let copy = || {
+                fs::copy(file, &copy)?;
+                // The connector tells a finished file from a growing one by its age.
+                fs::File::open(&copy)?.set_modified(file.metadata()?.modified()?)
+            };
+            copy().with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        let given = [("timezone", &self.timezone), ("date_order", &self.date_order), ("encoding", &self.encoding)];
+        let settings: toml::Table =
+            given.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?.into()))).collect();
+        let cache = bulkhead_toolchain::cache_dir()
+            .ok()
+            .map(|cache| cache.join("compiled"))
+            .filter(|cache| fs::create_dir_all(cache).is_ok());
+        let cache = cache.and_then(|cache| cache.into_os_string().into_string().ok()).unwrap_or("cache".into());
+        let config = toml::toml! {
+            host = { cache_dir = cache }
+            console = { listen = "127.0.0.1:0" }
+            [connectors.sim]
+            plugin = "builtin:generator"
+            settings = { interval = "1m" }
+            [connectors.plant]
+            plugin = "builtin:csv"
+            grants = { files = { data = { path = "exports" } } }
+            settings = settings
+        };
+        let path = folder.join("bulkhead.toml");
+        fs::write(&path, config.to_string())?;
+        Ok(path)
+    }
+}
+
+async fn show(serving: &Serving, with_generator: bool) -> anyhow::Result<Verdict> {
+    let simulator = serving.simulator.as_ref().context("the simulator is not running")?;
+    let mut out = io::stdout();
+    writeln!(
+        out,
+        "The simulator stands in for Atlas at {}. A host connects, and loads its .wasm connectors.",
+        simulator.url()
+    )?;
+    serving.host.settled().await;
+    crate::logging::clear_progress();
+    if let Some(error) = serving.host.reports().into_iter().find_map(|report| report.load_error) {
+        return super::refuse(error);
+    }
+    let atlas = simulator.host().await;
+
+    if with_generator {
+        let now = bulkhead_sandbox::now();
+        let pumps: Vec<_> = (1..=FLEET).map(|pump| Property::bound(format!("sim/sine/pump{pump}"))).collect();
+        let trend = atlas.query().trend(&pumps, days_ending(now, DAYS)).await?;
+        writeln!(out, "\nsim/sine/[Name], {DAYS} days of {FLEET} pumps: {}", chart::summary(&trend))?;
+        let recent = Predicate::compare("Timestamp", Comparison::Gte, now - Duration::from_secs(3 * 3600));
+        let recent =
+            trend.series.first().map(|rows| rows.apply(&Pushdown { predicate: Some(recent), ..Pushdown::default() }));
+        recent.as_ref().and_then(chart::draw).map_or(Ok(()), |chart| writeln!(out, "{chart}"))?;
+    }
+
+    let services = serving.host.services();
+    let (_, plant) =
+        services.iter().find(|(name, _)| &**name == "plant").context("the csv connector is not serving")?;
+    let numeric = plant.routes().bindings().filter(|binding| {
+        binding.schema.time_axis.is_some()
+            && matches!(binding.schema.kind_of("Value"), Some(Kind::Double | Kind::Int | Kind::Long))
+    });
+    let mut paths: Vec<_> = numeric.map(|binding| binding.path.as_str()).collect();
+    paths.dedup_by_key(|path| path.split('/').next());
+    for path in paths.iter().map(|path| format!("plant/{path}")) {
+        // The leading row of the very last instant is the newest row.
+        let last = Predicate::compare("Timestamp", Comparison::Eq, Ticks::MAX);
+        let newest = atlas.get_range(&path, &Pushdown { predicate: Some(last), ..Pushdown::default() }).await?.rows;
+        let Some(&newest) = newest.times("Timestamp").and_then(<[_]>::last) else { continue };
+        let trend = atlas.query().trend(&[Property::bound(&path)], days_ending(Ticks(newest.0 + 1), DAYS)).await?;
+        writeln!(out, "\n{}, its last {DAYS} days: {}", printable(&path), chart::summary(&trend))?;
+        trend.series.iter().filter_map(chart::draw).try_for_each(|chart| writeln!(out, "{chart}"))?;
+    }
+    plant
+        .notes()
+        .iter()
+        .filter(|note| note.severity == Severity::Info)
+        .try_for_each(|note| writeln!(out, "\n{}", note.text))?;
+
+    if plant.notes().iter().any(|note| note.severity == Severity::Error) {
+        return super::refuse(
+            "a file was refused, as the log above says; `demo` takes --timezone, --date-order and --encoding",
+        );
+    }
+    if paths.is_empty() {
+        return super::refuse(
+            "there is nothing to chart; give a .csv, .tsv, .txt or .dat file with a time column and a column of numbers",
+        );
+    }
+    Ok(Verdict::Yes)
+}

@@ -1,0 +1,179 @@
+//! One file for each command, and what several of them share.
+
+mod archive;
+mod audit;
+mod build;
+mod check;
+mod completions;
+mod demo;
+mod new;
+mod paths;
+mod push;
+mod query;
+mod replay;
+mod rollback;
+mod run;
+mod sign;
+mod simulate;
+mod validate;
+mod watch;
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, bail};
+use bulkhead_model::{Schema, Severity};
+use bulkhead_runtime::{Config, ConfigError, Host, Mode, Options};
+
+use crate::logging;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Chart the generator or your CSV files, through the simulator, a host and a .wasm connector
+    Demo(demo::Args),
+    /// Serve Atlas
+    Run(run::Args),
+    /// Check a configuration and its plugins without serving
+    Validate(validate::Args),
+    /// List the binding paths, and how each source was understood
+    Paths(paths::Args),
+    /// Read a binding as Atlas would
+    Query(query::Args),
+    /// Follow a binding's live values
+    Watch(watch::Args),
+    /// Return a connector to the code that it ran before
+    Rollback(rollback::Args),
+    /// Run the stand-in for Atlas by itself
+    Simulate(simulate::Args),
+    /// Show, recompute, rewind, enable or disable an archive
+    Archive(archive::Args),
+    /// Start a connector project
+    New(new::Args),
+    /// Compile a connector project into a plugin, and print its path
+    Build(build::Args),
+    /// Test a plugin's own output against the contract
+    Check(check::Args),
+    /// Run a recorded call again, offline
+    Replay(replay::Args),
+    /// Sign a plugin
+    Sign(sign::Args),
+    /// Publish a plugin to an OCI registry
+    Push(push::Args),
+    /// Show what a plugin, or a whole configuration, can do
+    Audit(audit::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+/// The answer of a command that was able to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Yes,
+    No,
+}
+
+impl From<bool> for Verdict {
+    fn from(fine: bool) -> Self {
+        if fine { Self::Yes } else { Self::No }
+    }
+}
+
+impl Command {
+    pub(crate) async fn run(self) -> anyhow::Result<Verdict> {
+        match self {
+            Self::Demo(args) => demo::run(args).await,
+            Self::Run(args) => run::run(args).await,
+            Self::Validate(args) => validate::run(args).await,
+            Self::Paths(args) => paths::run(args).await,
+            Self::Query(args) => query::run(args).await,
+            Self::Watch(args) => watch::run(args).await,
+            Self::Rollback(args) => rollback::run(args).await,
+            Self::Simulate(args) => simulate::run(args).await,
+            Self::Archive(args) => archive::run(args).await,
+            Self::New(args) => new::run(args).await,
+            Self::Build(args) => build::run(args).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Replay(args) => replay::run(args).await,
+            Self::Sign(args) => sign::run(args).await,
+            Self::Push(args) => push::run(args).await,
+            Self::Audit(args) => audit::run(args).await,
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+
+    /// Commands that report problems themselves would only repeat them in the log.
+    pub(crate) fn log_level(&self) -> &'static str {
+        match self {
+            Self::Run(_) | Self::Simulate(_) => "bulkhead=info,guest=info",
+            Self::Demo(_) | Self::Watch(_) => "bulkhead=warn",
+            _ => "bulkhead_runtime=error,guest=info",
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ConfigArg {
+    /// The configuration
+    #[arg(long = "config", short, value_name = "FILE", default_value = "bulkhead.toml")]
+    pub(crate) path: PathBuf,
+}
+
+impl ConfigArg {
+    fn read(&self) -> Result<Config, ConfigError> {
+        Config::read(&self.path)
+    }
+}
+
+pub(crate) fn host_options(mode: Mode) -> Options {
+    Options { builtins: crate::BUILTINS, mode, progress: Some(logging::progress()) }
+}
+
+/// Loads the configured connectors, or `only` one, and waits until each has loaded or failed to.
+async fn inspect(config: Config, only: Option<&str>) -> anyhow::Result<Arc<Host>> {
+    let host = Host::start(config, host_options(Mode::Inspect { only: only.map(Into::into) }))?;
+    host.settled().await;
+    logging::clear_progress();
+    Ok(host)
+}
+
+/// Says why the answer is no.
+fn refuse(reason: impl std::fmt::Display) -> anyhow::Result<Verdict> {
+    eprintln!("error: {reason:#}");
+    Ok(Verdict::No)
+}
+
+/// Loads the connector that a binding path starts with.
+async fn inspect_path(config: &ConfigArg, path: &str) -> anyhow::Result<Arc<Host>> {
+    inspect(config.read()?, path.split('/').next()).await
+}
+
+/// The columns of a binding path, or why it has none.
+async fn schema_of(host: &Host, path: &str) -> anyhow::Result<Arc<Schema>> {
+    let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+    if let Some(error) = host.reports().into_iter().find_map(|report| report.load_error) {
+        bail!("{name} cannot be loaded: {error}");
+    }
+    let config = host.config();
+    let known = || config.connectors.keys().map(|name| &**name).collect::<Vec<_>>();
+    let (_, service) = host
+        .services()
+        .pop()
+        .with_context(|| format!("{path:?} does not start with a connector's name: {:?}", known()))?;
+    if let Some((binding, target)) = service.routes().route(rest)
+        && let Some(schema) = service.schema(binding, &target, bulkhead_sandbox::now()).await?
+    {
+        return Ok(schema);
+    }
+    let mut message = format!("{path:?} is not served; `bulkhead paths` lists what is");
+    let scored = service
+        .routes()
+        .bindings()
+        .map(|binding| binding.path.as_str())
+        .map(|known| (strsim::jaro(rest, known), known));
+    if let Some((_, nearest)) = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        message += &format!(". The nearest is {:?}", format!("{name}/{nearest}"));
+    }
+    for note in service.notes().iter().filter(|note| note.severity == Severity::Error).take(10) {
+        message += &format!("\n{name}: {}", note.text);
+    }
+    bail!(message)
+}

@@ -1,0 +1,98 @@
+use std::io::{self, BufWriter};
+
+use anyhow::{Context, ensure};
+use bulkhead_model::{Comparison, Predicate, Pushdown, Schema, Severity, Ticks};
+use bulkhead_runtime::Outcome;
+
+use super::{ConfigArg, Verdict, inspect_path, refuse, schema_of};
+use crate::{filter, output::rows};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "As in Atlas, a series starts with the last row before --from, unless a row sits exactly on it."
+)]
+pub(crate) struct Args {
+    /// The binding path, such as sim/ramp/pump1
+    path: String,
+    #[command(flatten)]
+    config: ConfigArg,
+    /// The window's start: 2026-03-01, 2026-03-01T08:00+01:00 or -2h. Without an offset it is UTC
+    #[arg(long, value_name = "TIME", value_parser = filter::time, allow_hyphen_values = true)]
+    from: Option<Ticks>,
+    /// The window's end, which is included [default: now]
+    #[arg(long, value_name = "TIME", value_parser = filter::time, allow_hyphen_values = true)]
+    to: Option<Ticks>,
+    /// A condition as in SQL: "Value > 5 AND Quality = 192"
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    condition: Option<String>,
+    /// Sort keys as in SQL: "Value DESC, Timestamp"
+    #[arg(long, value_name = "KEYS")]
+    order_by: Option<String>,
+    /// Rows to leave out from the front
+    #[arg(long, value_name = "ROWS")]
+    skip: Option<u32>,
+    /// The most rows to print
+    #[arg(long, value_name = "ROWS")]
+    limit: Option<u32>,
+    /// How to print them
+    #[arg(long, value_enum, default_value_t)]
+    format: rows::Format,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
+    let host = inspect_path(&args.config, &args.path).await?;
+    let pushdown = match schema_of(&host, &args.path).await {
+        Ok(schema) => args.pushdown(&schema)?,
+        Err(reason) => return refuse(reason),
+    };
+    let answer = host.answer(&args.path, &pushdown).await;
+    match &answer.outcome {
+        Outcome::Served(_) => {}
+        Outcome::NotServed => return refuse(format_args!("the source has nothing at {:?}", args.path)),
+        Outcome::Failed(fault) => {
+            let frames: String = fault.backtrace.iter().map(|frame| format!("\n    in {frame}")).collect();
+            return refuse(format_args!("the call failed (cause: {}): {fault}{frames}", fault.blame));
+        }
+    }
+    rows::write(
+        BufWriter::new(io::stdout().lock()),
+        args.format,
+        &answer.rows.apply(&pushdown.without(&answer.applied)),
+    )?;
+
+    for (name, service) in host.services() {
+        service
+            .notes()
+            .iter()
+            .filter(|note| note.severity > Severity::Info)
+            .take(10)
+            .for_each(|note| eprintln!("warning: {name}: {}", note.text));
+    }
+    if let Some(window) = answer.window.filter(|_| args.from.is_none() && answer.rows.len() <= 1) {
+        eprintln!("note: the window was {window}; --from and --to choose another");
+    }
+    Ok(Verdict::Yes)
+}
+
+impl Args {
+    fn pushdown(&self, schema: &Schema) -> anyhow::Result<Pushdown> {
+        ensure!(self.from.zip(self.to).is_none_or(|(from, to)| from <= to), "--from lies after --to");
+        let mut conjuncts = Vec::new();
+        for (op, time) in [(Comparison::Gte, self.from), (Comparison::Lte, self.to)] {
+            if let Some(time) = time {
+                let axis = schema
+                    .time_axis
+                    .as_ref()
+                    .context("this path is a rowset, with no time axis; use --where in place of --from and --to")?;
+                conjuncts.push(Predicate::compare(axis, op, time));
+            }
+        }
+        conjuncts.extend(self.condition.as_ref().map(|text| filter::condition(text, schema)).transpose()?);
+        Ok(Pushdown {
+            predicate: Predicate::all(conjuncts),
+            sort: self.order_by.as_ref().map(|text| filter::order(text, schema)).transpose()?.unwrap_or_default(),
+            limit: self.limit.map(Into::into),
+            skip: self.skip.map(Into::into),
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! A host with its link and console, as `run` and `demo` both start it.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use bulkhead_runtime::config::AtlasConfig;
+use bulkhead_runtime::{Config, Host, Link, Mode};
+use bulkhead_sandbox::watch::Watch;
+use bulkhead_simulator::Simulator;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::{commands::host_options, console};
+
+pub(crate) struct Serving {
+    pub(crate) host: Arc<Host>,
+    /// Stands in for Atlas, if the configuration names none.
+    pub(crate) simulator: Option<Simulator>,
+    pub(crate) console: SocketAddr,
+    shutdown: CancellationToken,
+    link: tokio::task::JoinHandle<()>,
+    config_file: Watch,
+}
+
+/// The signals that steer a host. Listening starts early, as each of them would otherwise kill the process.
+pub(crate) struct Signals {
+    hangup: Signal,
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    pub(crate) fn listen() -> std::io::Result<Self> {
+        Ok(Self {
+            hangup: signal(SignalKind::hangup())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
+    }
+
+    /// Waits for one, and says whether it asks for a stop rather than a reload.
+    async fn next_is_stop(&mut self) -> bool {
+        tokio::select! {
+            _ = self.hangup.recv() => false,
+            _ = self.interrupt.recv() => true,
+            _ = self.terminate.recv() => true,
+        }
+    }
+}
+
+impl Serving {
+    pub(crate) async fn start(config: Config) -> anyhow::Result<Self> {
+        let config_file = Watch::new([config.file.path().to_owned()]).await;
+        let (atlas, simulator) = match config.atlas.clone() {
+            Some(atlas) => (atlas, None),
+            None => {
+                let simulator = Simulator::start(Default::default()).await?;
+                (AtlasConfig::new(simulator.url().clone()), Some(simulator))
+            }
+        };
+        let host = Host::start(config, host_options(Mode::Serve))?;
+        let link = Link::new(host.clone(), atlas)?;
+        let console = console::start(host.clone(), link.clone(), simulator.is_some()).await?;
+        let shutdown = CancellationToken::new();
+        let link = tokio::spawn(link.run(shutdown.clone()));
+        Ok(Self { host, simulator, console, shutdown, link, config_file })
+    }
+
+    /// Reloads on each change of the configuration and on SIGHUP, until SIGTERM or Ctrl-C.
+    pub(crate) async fn until_stopped(mut self, mut signals: Signals) -> anyhow::Result<()> {
+        loop {
+            tokio::select! {
+                stop = signals.next_is_stop() => if stop { break },
+                () = self.config_file.settled_after_change() => {}
+            }
+            let host = self.host.clone();
+            tokio::task::spawn_blocking(move || host.reload()).await?;
+        }
+        tracing::info!("stopping once the running calls have finished; signal again to stop now");
+        tokio::select! {
+            stopped = self.stop() => stopped,
+            () = async { while !signals.next_is_stop().await {} } => Ok(()),
+        }
+    }
+
+    /// Lets running calls finish, and closes the connection.
+    pub(crate) async fn stop(self) -> anyhow::Result<()> {
+        self.shutdown.cancel();
+        Ok(self.link.await?)
+    }
+}

@@ -1,0 +1,1 @@
+//! Subscribe-only MQTT, with credentials that the host holds.

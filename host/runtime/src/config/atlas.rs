@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use bulkhead_atlas::Profile;
+use bulkhead_net::{OAuth2Config, SecretSource, TokenSource, tls};
+use bulkhead_signalr::{Endpoint, Timing};
+use bytesize::ByteSize;
+use serde::Deserialize;
+use url::Url;
+
+use super::{ConfigError, ConfigFile};
+
+/// `[atlas]`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AtlasConfig {
+    /// The hub.
+    pub url: Url,
+    /// Client credentials, as Pulse issues them.
+    pub oauth2: Option<OAuth2Config>,
+    /// A fixed bearer token.
+    pub token: Option<SecretSource>,
+    /// Certificates to trust beside the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Overrides of the assumed names and numbers on the wire.
+    pub wire_profile: Option<PathBuf>,
+    /// The largest reply to send. It should not exceed the hub's own limit.
+    #[serde(default = "default_max_message")]
+    pub max_message: ByteSize,
+}
+
+fn default_max_message() -> ByteSize {
+    ByteSize::mib(64)
+}
+
+impl AtlasConfig {
+    /// The defaults, for a hub that needs no credentials.
+    pub fn new(url: Url) -> Self {
+        Self { url, oauth2: None, token: None, ca_file: None, wire_profile: None, max_message: default_max_message() }
+    }
+
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &SecretSource> {
+        self.token.iter().chain(self.oauth2.as_ref().map(|oauth2| &oauth2.client_secret))
+    }
+
+    /// Reads the certificates and secrets as they are now.
+    pub fn endpoint(&self, file: &ConfigFile) -> Result<Endpoint, ConfigError> {
+        let at = |key| move |error: anyhow::Error| file.error_at(&["atlas", key], format_args!("{error:#}"));
+        if !["https", "http", "wss", "ws"].contains(&self.url.scheme()) {
+            return Err(file.error_at(&["atlas", "url"], "the hub's URL must start with https:// or http://"));
+        }
+        let base_dir = file.base_dir();
+        let ca_file = self.ca_file.as_ref().map(|path| base_dir.join(path));
+        let tls = tls::client_config(ca_file.as_deref()).map_err(at("ca_file"))?;
+        let tokens = match (&self.oauth2, &self.token) {
+            (Some(oauth2), _) => TokenSource::oauth2(oauth2, base_dir, &tls).map_err(at("oauth2"))?,
+            (None, Some(token)) => {
+                token.read(base_dir).and_then(|token| TokenSource::fixed(&token)).map_err(at("token"))?
+            }
+            (None, None) => TokenSource::none(),
+        };
+        // Well above the largest request that is read, so that one too large gets an answer and not a closed socket.
+        let max_message = 4 * bulkhead_atlas::MAX_REQUEST_SIZE;
+        Ok(Endpoint { url: self.url.clone(), tls, tokens, max_message, timing: Timing::default() })
+    }
+
+    /// The default wire profile, with the operator's overrides.
+    pub fn profile(&self, file: &ConfigFile) -> Result<Profile, ConfigError> {
+        let Some(path) = &self.wire_profile else { return Ok(Profile::default()) };
+        let overrides = ConfigFile::read(&file.base_dir().join(path))?;
+        Profile::with_overrides(overrides.text())
+            .map_err(|error| overrides.error_at_offset(error.span.start, error.message))
+    }
+}

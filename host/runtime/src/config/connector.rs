@@ -1,0 +1,139 @@
+use std::{borrow::Borrow, fmt, ops::Deref, path::PathBuf, sync::Arc};
+
+use bulkhead_model::Period;
+use bulkhead_sandbox::{Digest, Grants, Limits};
+use serde::{Deserialize, Serialize};
+
+/// `[connectors.NAME]`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectorConfig {
+    /// Where the code comes from.
+    pub plugin: Origin,
+    /// The only code that may be loaded. Pinning it also approves an upgrade that would be held.
+    pub sha256: Option<Digest>,
+    /// The plugin's own.
+    #[serde(default)]
+    pub settings: toml::Table,
+    /// What the plugin may reach.
+    #[serde(default)]
+    pub grants: Grants,
+    /// What it may use.
+    #[serde(default)]
+    pub limits: Limits,
+    /// How far back a request with no lower bound reaches.
+    #[serde(default = "seconds::<3600>")]
+    pub default_lookback: Period,
+    /// How often a binding that is not pushed is read for live values.
+    #[serde(default = "seconds::<1>")]
+    pub poll_interval: Period,
+    /// How often `describe` runs without a cause. It overrides the plugin's own wish.
+    pub refresh_interval: Option<Period>,
+    /// What a failed call answers.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+}
+
+fn seconds<const N: u32>() -> Period {
+    Period::seconds(N)
+}
+
+/// What a failed call answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnFailure {
+    /// No rows.
+    #[default]
+    Empty,
+    /// One null row of quality 0 at the window's start, because a chart may draw an empty slice as a held value.
+    BadQuality,
+}
+
+impl ConnectorConfig {
+    /// The settings as the guest reads them.
+    pub fn settings_json(&self) -> String {
+        json(toml::Value::Table(self.settings.clone())).to_string()
+    }
+}
+
+/// Serde alone would turn a TOML date into an object with a private key.
+fn json(value: toml::Value) -> serde_json::Value {
+    match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) => number.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(json).collect(),
+        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, json(value))).collect(),
+    }
+}
+
+/// Where a plugin comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(from = "String", into = "String")]
+pub enum Origin {
+    /// `builtin:NAME`, which is part of this program.
+    Builtin(String),
+    /// A `.wasm` file.
+    File(PathBuf),
+}
+
+impl From<String> for Origin {
+    fn from(text: String) -> Self {
+        text.strip_prefix("builtin:")
+            .map_or_else(|| Self::File(text.as_str().into()), |name| Self::Builtin(name.into()))
+    }
+}
+
+impl From<Origin> for String {
+    fn from(origin: Origin) -> Self {
+        origin.to_string()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// A connector's name. It is the first segment of binding paths, and names a folder and a metric label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(try_from = "String")]
+pub struct Name(Arc<str>);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+            Ok(Self(name.into()))
+        } else {
+            Err(format!("{name:?} cannot be a name; use up to 100 letters, digits, - and _"))
+        }
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}

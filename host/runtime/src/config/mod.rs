@@ -1,0 +1,174 @@
+//! `bulkhead.toml`.
+
+mod atlas;
+mod connector;
+mod file;
+
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU16, path::Path, path::PathBuf, sync::Arc};
+
+pub use atlas::AtlasConfig;
+use bulkhead_archive::ArchiveConfig;
+use bulkhead_model::Period;
+use bulkhead_net::SecretSource;
+use bulkhead_sandbox::{Surroundings, capability::archive};
+pub use connector::{ConnectorConfig, Name, OnFailure, Origin};
+pub use file::{ConfigError, ConfigFile};
+use serde::Deserialize;
+
+/// The whole configuration. Its paths are as they were written: relative ones start at [`Config::base_dir`].
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The hub to serve. Without one, `run` starts the simulator.
+    pub atlas: Option<AtlasConfig>,
+    /// What all connectors share.
+    #[serde(default)]
+    pub host: HostConfig,
+    /// The operator's web console.
+    #[serde(default)]
+    pub console: ConsoleConfig,
+    /// By the name that their binding paths start with.
+    #[serde(default)]
+    pub connectors: BTreeMap<Name, ConnectorConfig>,
+    /// By the name that grants refer to them by.
+    #[serde(default)]
+    pub archives: BTreeMap<Name, ArchiveConfig>,
+    /// Where this came from.
+    #[serde(skip)]
+    pub file: Arc<ConfigFile>,
+}
+
+/// `[host]`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostConfig {
+    /// Holds indexes, the last good plugins, archives and the audit log.
+    pub state_dir: PathBuf,
+    /// Holds compiled components. The default is `cache` in the state folder.
+    pub cache_dir: Option<PathBuf>,
+    /// Range calls that run at once, over all connectors.
+    pub max_instances: NonZeroU16,
+    /// The ceiling on every archive's `max_retroactive_reach`.
+    pub max_retroactive_reach: Option<Period>,
+}
+
+impl Default for HostConfig {
+    fn default() -> Self {
+        Self {
+            state_dir: "state".into(),
+            cache_dir: None,
+            max_retroactive_reach: None,
+            max_instances: const { NonZeroU16::new(128).unwrap() },
+        }
+    }
+}
+
+/// `[console]`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsoleConfig {
+    /// Port 0 picks a free one.
+    pub listen: SocketAddr,
+    /// Required to listen beyond loopback.
+    pub token: Option<SecretSource>,
+}
+
+impl Default for ConsoleConfig {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 9464).into(), token: None }
+    }
+}
+
+impl Config {
+    /// Reads and checks a configuration file.
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(ConfigFile::read(path)?)
+    }
+
+    /// Checks all that can be checked without opening anything else.
+    pub fn parse(file: ConfigFile) -> Result<Self, ConfigError> {
+        let config = Self { file: Arc::new(file.clone()), ..file.deserialize()? };
+        if config.atlas.as_ref().is_some_and(|atlas| atlas.token.is_some() && atlas.oauth2.is_some()) {
+            return Err(file.error_at(&["atlas", "token"], "`token` and `oauth2` are both set; keep one"));
+        }
+        if !config.console.listen.ip().is_loopback() && config.console.token.is_none() {
+            let message = "the console shows plant data, so beyond loopback it needs a token; set console.token, or listen on 127.0.0.1";
+            return Err(file.error_at(&["console", "listen"], message));
+        }
+        for (name, archive) in &config.archives {
+            archive.validate(name).map_err(|error| file.error_at(&["archives", name], error))?;
+        }
+        Ok(config)
+    }
+
+    /// The folder of the configuration file.
+    pub fn base_dir(&self) -> &Path {
+        self.file.base_dir()
+    }
+
+    /// Where the host keeps its state.
+    pub fn state_dir(&self) -> PathBuf {
+        self.base_dir().join(&self.host.state_dir)
+    }
+
+    /// Where compiled components are kept.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.host
+            .cache_dir
+            .as_ref()
+            .map_or_else(|| self.state_dir().join("cache"), |folder| self.base_dir().join(folder))
+    }
+
+    /// What the archives are to be. Only a host that is `serving` may change them.
+    pub fn archive_settings(&self, serving: bool) -> archive::Settings {
+        archive::Settings {
+            archives: self.archives.iter().map(|(name, archive)| (name.to_string(), archive.clone())).collect(),
+            state_dir: self.state_dir(),
+            base_dir: self.base_dir().into(),
+            max_retroactive_reach: self.host.max_retroactive_reach,
+            serving,
+        }
+    }
+
+    /// What grants are checked against, as yet for no connector in particular.
+    pub fn surroundings(&self, archives: archive::Archives) -> Surroundings {
+        let mut private = vec![
+            (self.file.absolute_path().to_owned(), "the configuration file"),
+            (self.state_dir(), "the host's state folder"),
+            (self.cache_dir(), "the host's compiled code"),
+        ];
+        let grants = self.connectors.values().flat_map(|connector| connector.grants.secrets());
+        let secrets = grants.chain(self.atlas.iter().flat_map(AtlasConfig::secrets)).chain(&self.console.token);
+        let secrets = secrets.chain(self.archives.values().flat_map(|archive| &archive.url));
+        private.extend(secrets.filter_map(|secret| Some((secret.file(self.base_dir())?, "a secret file"))));
+        Surroundings { base_dir: self.base_dir().into(), private, archives, connector: String::new() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_point_at_the_line_and_name_the_fix() {
+        insta::glob!("errors/*.toml", |path| {
+            let file = ConfigFile::new("bulkhead.toml".as_ref(), &std::fs::read(path).unwrap());
+            let error = file.and_then(Config::parse).unwrap_err();
+            insta::with_settings!({ snapshot_path => "errors", prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!("error", error);
+            });
+        });
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_windows_saved_it() {
+        let text =
+            "[connectors.sim]\nplugin = \"builtin:generator\"\nsettings = { note = \"Größe\", since = 2026-01-01 }\n";
+        let crlf = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let utf16: Vec<u8> = crlf.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), crlf.as_bytes(), &utf16] {
+            let config = Config::parse(ConfigFile::new("bulkhead.toml".as_ref(), bytes).unwrap()).unwrap();
+            assert_eq!(config.connectors["sim"].settings_json(), r#"{"note":"Größe","since":"2026-01-01"}"#);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use std::fmt;
+
+use bulkhead_sandbox::{Blame, Fault, GrantError};
+
+use crate::config::ConfigFile;
+
+/// Why a connector does not run as it is configured.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct LoadError {
+    /// The key to look at, beneath the connector's table.
+    keys: Vec<String>,
+    message: String,
+    blame: Blame,
+    held: bool,
+}
+
+impl LoadError {
+    pub(super) fn at(key: &str, message: impl fmt::Display) -> Self {
+        Self { keys: vec![key.into()], message: format!("{message:#}"), blame: Blame::Configuration, held: false }
+    }
+
+    /// New code that works, but needs the operator's approval.
+    pub(super) fn held(message: impl fmt::Display) -> Self {
+        Self { held: true, ..Self::at("plugin", message) }
+    }
+
+    /// Puts the line of the configuration in front of the message.
+    pub(super) fn locate(self, file: &ConfigFile, connector: &str) -> Self {
+        let keys: Vec<_> = ["connectors", connector].into_iter().chain(self.keys.iter().map(String::as_str)).collect();
+        Self { message: file.error_at(&keys, &self.message).to_string(), ..self }
+    }
+
+    /// Whether pinning the new code's digest is all that it takes.
+    pub fn is_held(&self) -> bool {
+        self.held
+    }
+
+    /// Who can mend it.
+    pub fn blame(&self) -> Blame {
+        self.blame
+    }
+
+    /// Whether it may pass with no change to the configuration or the plugin.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self.blame, Blame::Source | Blame::Host) || self.keys.first().is_some_and(|key| key == "grants")
+    }
+}
+
+impl From<GrantError> for LoadError {
+    fn from(error: GrantError) -> Self {
+        Self { keys: vec!["grants".into(), error.capability.into(), error.name.clone()], ..Self::at("grants", error) }
+    }
+}
+
+impl From<Fault> for LoadError {
+    fn from(fault: Fault) -> Self {
+        // The SDK starts its complaints about a setting with that setting's path.
+        let setting = fault.message.split_once(": ").map(|(path, _)| path).filter(|path| path.starts_with("settings"));
+        let keys = match (fault.blame, setting) {
+            (Blame::Configuration, Some(path)) => path.split('.').map(String::from).collect(),
+            (Blame::Configuration, None) => vec!["settings".into()],
+            (Blame::Plugin, _) => vec!["plugin".into()],
+            (Blame::Source | Blame::Host, _) => Vec::new(),
+        };
+        Self { keys, message: fault.message, blame: fault.blame, held: false }
+    }
+}

@@ -1,0 +1,289 @@
+//! Keeps one connector running as it is configured, or failing that as it last ran well.
+
+use std::{fmt::Write, path::PathBuf, sync::Arc};
+
+use bulkhead_sandbox::capability::Capabilities;
+use bulkhead_sandbox::{Plugin, Surroundings, watch::Watch};
+use bulkhead_signalr::Backoff;
+use tokio::sync::{Mutex, Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::version::{Described, Version};
+use super::{LoadError, fetch, store::Store, vet};
+use crate::config::{ConnectorConfig, Name, Origin};
+use crate::entry::{Entry, Standing};
+use crate::{Mode, host::Shared};
+
+/// What the configuration asks of one connector.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Wanted {
+    pub(crate) config: ConnectorConfig,
+    pub(crate) surroundings: Arc<Surroundings>,
+}
+
+/// A handle on the task. Dropping it stops the connector; calls that are running finish.
+pub(crate) struct Supervisor {
+    wanted: watch::Sender<Wanted>,
+    nudge: Arc<Notify>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Supervisor {
+    pub(crate) fn spawn(name: Name, host: Arc<Shared>, entry: Arc<Entry>, wanted: Wanted) -> Self {
+        let (wanted, nudge) = (watch::Sender::new(wanted), Arc::new(Notify::new()));
+        let store = Store::new(&host.state_dir, &name);
+        let deployer = Deployer { name, host, entry, store, running: None, live_turn: Arc::default() };
+        let task = tokio::spawn(deployer.supervise(wanted.subscribe(), nudge.clone()));
+        Self { wanted, nudge, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub(crate) fn want(&self, wanted: Wanted) {
+        self.wanted.send_if_modified(|current| std::mem::replace(current, wanted) != *current);
+    }
+
+    /// Has it look again now, even though it has seen no change.
+    pub(crate) fn nudge(&self) {
+        self.nudge.notify_one();
+    }
+}
+
+struct Deployer {
+    name: Name,
+    host: Arc<Shared>,
+    entry: Arc<Entry>,
+    store: Store,
+    running: Option<Version>,
+    /// Held by the live phase, so that the next version's starts only once the last one's has stopped.
+    live_turn: Arc<Mutex<()>>,
+}
+
+impl Deployer {
+    async fn supervise(mut self, mut wanted: watch::Receiver<Wanted>, nudge: Arc<Notify>) {
+        let mut retries = Backoff::default();
+        loop {
+            let current = wanted.borrow_and_update().clone();
+            let mut inputs = Watch::new(self.input_files(&current)).await;
+            // A change cuts short even a long `describe`, so that a revoked grant never has to wait for one.
+            tokio::select! {
+                _ = wanted.changed() => retries.reset(),
+                () = inputs.settled_after_change() => retries.reset(),
+                () = self.maintain(&current, &nudge, &mut retries) => {}
+            }
+        }
+    }
+
+    fn input_files(&self, Wanted { config, surroundings }: &Wanted) -> Vec<PathBuf> {
+        let mut files: Vec<_> =
+            config.grants.secrets().iter().filter_map(|secret| secret.file(&surroundings.base_dir)).collect();
+        files.push(self.store.rollback_file());
+        if let Origin::File(path) = &config.plugin {
+            files.push(surroundings.base_dir.join(path));
+        }
+        files
+    }
+
+    /// Deploys what is wanted and keeps its catalog fresh. Returns when it is time to try deploying again.
+    async fn maintain(&mut self, wanted: &Wanted, nudge: &Notify, retries: &mut Backoff) {
+        self.withdraw_if_revoked(wanted);
+        let error = self.upgrade(wanted).await.err();
+        let retry = error.as_ref().is_some_and(LoadError::may_pass).then(|| retries.next_delay());
+        let failed = error.is_some();
+        self.entry.health.load_error(error.map(|error| error.locate(&self.host.config.borrow().file, &self.name)));
+        if failed && self.running.is_none() && !self.restore(wanted).await {
+            self.stop();
+        }
+        let mut retry = std::pin::pin!(tokio::time::sleep(retry.unwrap_or(std::time::Duration::MAX)));
+        loop {
+            tokio::select! {
+                () = nudge.notified() => return,
+                () = &mut retry => return,
+                Some(()) = futures::future::OptionFuture::from(self.running.as_mut().map(Version::outdated)) => {}
+            }
+            self.refresh().await;
+        }
+    }
+
+    /// A version keeps its code, never its rights. Calls wait for whatever comes next.
+    fn withdraw_if_revoked(&mut self, Wanted { config, surroundings }: &Wanted) {
+        let revoked = self.running.take_if(|running| {
+            let needs = &running.plugin.manifest().needs;
+            config.grants.fingerprint(needs, surroundings) != running.rights
+                || Capabilities::configure(needs, &config.grants, surroundings).is_err()
+        });
+        if let Some(version) = revoked {
+            // Atlas's catalog stays as it is meanwhile, since this is most often a rotated secret.
+            self.entry.standing.send_replace(Standing::Loading);
+            self.entry.health.running(None);
+            version.revoked.cancel();
+        }
+    }
+
+    async fn upgrade(&mut self, wanted: &Wanted) -> Result<(), LoadError> {
+        let (plugin, approved) = self.candidate(wanted).await?;
+        let (config, settings) = (&wanted.config, wanted.config.settings_json());
+        let is_running = |running: &Version| {
+            let same_config = ConnectorConfig { sha256: config.sha256, ..running.config.clone() } == *config;
+            running.plugin.digest() == plugin.digest() && running.settings == settings && same_config
+        };
+        if self.running.as_ref().is_some_and(is_running) {
+            return Ok(());
+        }
+        let mut version =
+            Version::prepare(&self.host, &self.store, &self.entry.health, wanted, plugin, settings).await?;
+        let described = version.describe().await?;
+        let differing = self.vet(wanted, &version.plugin, &described, approved).await?;
+
+        let manifest = version.plugin.manifest();
+        let mut loaded = format!("loaded {} {} ({:.12})", manifest.name, manifest.version, version.plugin.digest());
+        if !differing.is_empty() {
+            _ = write!(loaded, "; its rows differ from the last version's on {differing:?}");
+        }
+        if self.is_serving_host() {
+            let (origin, plugin, settings) = (config.plugin.clone(), version.plugin.clone(), version.settings.clone());
+            self.save(move |store| store.save_deployed(origin, &plugin, settings)).await;
+        }
+        self.entry.health.load_error(None);
+        self.entry.health.changed("loaded", loaded);
+        self.swap_in(version, described).await;
+        Ok(())
+    }
+
+    /// The code that should run, and whether the operator has chosen that very code.
+    async fn candidate(&self, Wanted { config, surroundings }: &Wanted) -> Result<(Plugin, bool), LoadError> {
+        let configured = fetch(&config.plugin, &surroundings.base_dir, self.host.options.builtins).await;
+        let digest = configured.as_ref().ok().map(Plugin::digest);
+        let rollback = self.store.rollback().filter(|_| self.is_serving_host());
+        let (plugin, rolled_back) = match rollback {
+            Some(rollback) if rollback.instead_of == digest => (self.store.plugin(rollback.run), true),
+            Some(_) if digest.is_some() => {
+                _ = std::fs::remove_file(self.store.rollback_file());
+                (configured, false)
+            }
+            _ => (configured, false),
+        };
+        let plugin = plugin.map_err(|error| LoadError::at("plugin", error))?;
+        match config.sha256 {
+            Some(pin) if pin != plugin.digest() => Err(LoadError::at(
+                "sha256",
+                format_args!(
+                    "{} has the SHA-256 {}, not the pinned one; if you trust it, pin that",
+                    config.plugin,
+                    plugin.digest()
+                ),
+            )),
+            pin => Ok((plugin, rolled_back || pin.is_some())),
+        }
+    }
+
+    /// Compares new code with the last good code. Returns the paths on which their rows differ.
+    async fn vet(
+        &mut self,
+        wanted: &Wanted,
+        plugin: &Plugin,
+        candidate: &Described,
+        approved: bool,
+    ) -> Result<Vec<String>, LoadError> {
+        let Some(last) = self.store.deployed().filter(|_| self.is_serving_host()) else { return Ok(Vec::new()) };
+        // A built-in plugin changes with the program, whose upgrade the operator chose.
+        let upgraded_builtin = matches!(last.origin, Origin::Builtin(_)) && last.origin == wanted.config.plugin;
+        if last.digest == plugin.digest() || upgraded_builtin {
+            return Ok(Vec::new());
+        }
+        if self.running.is_none() {
+            self.restore(wanted).await;
+        }
+        let Some(running) = self.entry.service() else { return Ok(Vec::new()) };
+        let differing = vet::trial(&running, &candidate.service, self.entry.recent_requests()).await?;
+        match vet::breaking_change(running.routes(), candidate.service.routes()).filter(|_| !approved) {
+            None => Ok(differing),
+            Some(change) => Err(LoadError::held(format_args!(
+                "the new code is held; to approve it, set sha256 = \"{}\". It {change}, which would blank charts",
+                plugin.digest()
+            ))),
+        }
+    }
+
+    /// Starts the last good code and settings under today's grants, and says whether it could.
+    async fn restore(&mut self, wanted: &Wanted) -> bool {
+        let Some(last) = self.store.deployed().filter(|_| self.is_serving_host()) else { return false };
+        let restored = async {
+            let plugin = self.store.plugin(last.digest).map_err(|error| LoadError::at("plugin", error))?;
+            let mut version =
+                Version::prepare(&self.host, &self.store, &self.entry.health, wanted, plugin, last.settings).await?;
+            let (described, fault) = match version.describe().await {
+                Ok(described) => (described, None),
+                Err(fault) => (version.recall(self.store.catalog().ok_or(fault.clone())?).await?, Some(fault)),
+            };
+            Ok::<_, LoadError>((version, described, fault))
+        };
+        let Ok((version, described, fault)) = restored.await else { return false };
+        self.entry.health.changed("restored", format!("serving the last good version ({:.12})", last.digest));
+        self.swap_in(version, described).await;
+        self.entry.health.described(fault.as_ref());
+        true
+    }
+
+    async fn swap_in(&mut self, version: Version, described: Described) {
+        version.pusher.start(self.live_turn.clone(), self.entry.health.clone());
+        self.entry.health.running(Some(&version.plugin));
+        self.store.remove_all_but("index", std::slice::from_ref(&version.index_file));
+        // The old version stops pushing only once subscriptions can find the new one.
+        let old = self.running.replace(version);
+        let saving = self.publish(described);
+        drop(old);
+        saving.await;
+    }
+
+    async fn refresh(&mut self) {
+        let Some(running) = &mut self.running else { return };
+        match running.describe().await {
+            Ok(described) => self.publish(described).await,
+            Err(fault) => self.entry.health.described(Some(&fault)),
+        }
+    }
+
+    /// Has calls find the new service at once. The future then saves its catalog, if that has changed.
+    fn publish(&self, Described { catalog, generation, service }: Described) -> impl Future<Output = ()> {
+        if let Some(pusher) = &service.pusher {
+            pusher.follow(catalog.bindings.iter().any(|binding| binding.pushed).then_some(generation));
+        }
+        let old = self.entry.service();
+        self.entry.health.described(None);
+        self.entry.health.noted(old.as_deref().map_or(&[], |old| old.notes()), service.notes());
+        let changed = old.is_none_or(|old| !old.routes().bindings().eq(service.routes().bindings()));
+        self.entry.standing.send_replace(Standing::Serving(service));
+        if changed {
+            self.host.catalog.send_replace(());
+        }
+        async move {
+            if changed && self.is_serving_host() {
+                self.save(move |store| store.save_catalog(&catalog)).await;
+            }
+        }
+    }
+
+    /// A full disk is no reason to stop serving.
+    async fn save(&self, write: impl FnOnce(&Store) -> anyhow::Result<()> + Send + 'static) {
+        let store = self.store.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || write(&store)).await {
+            tracing::warn!(connector = %self.name, "a restart could not fall back on this version: {error:#}");
+        }
+    }
+
+    fn stop(&self) {
+        self.entry.standing.send_replace(Standing::Stopped);
+        self.host.catalog.send_replace(());
+    }
+
+    fn is_serving_host(&self) -> bool {
+        self.host.options.mode == Mode::Serve
+    }
+}
+
+impl Drop for Deployer {
+    fn drop(&mut self) {
+        self.entry.health.load_error(None);
+        self.entry.health.running(None);
+        self.stop();
+    }
+}

@@ -1,0 +1,58 @@
+use async_trait::async_trait;
+use bulkhead_model::{Applied, Request, Schema, Table, Target, Ticks};
+use bulkhead_sandbox::{Fault, Generation, Slot};
+
+/// Where rows come from: a sandboxed connector in the product, and native code in tests and benchmarks.
+///
+/// `None` means that the path is not served.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Waits for a turn to make a call.
+    async fn slot(&self) -> Result<Slot, Fault> {
+        Ok(Slot::default())
+    }
+
+    /// Whether a call would start at once.
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    /// The columns of one path whose binding has `columns_vary`.
+    async fn columns(&self, _slot: &mut Slot, _target: &Target, _now: Ticks) -> Result<Option<Schema>, Fault> {
+        Ok(None)
+    }
+
+    /// The rows and claims as the connector gave them, before the guard.
+    async fn get_range(
+        &self,
+        slot: &mut Slot,
+        request: &Request,
+        schema: &Schema,
+        now: Ticks,
+    ) -> Result<Option<(Table, Applied)>, Fault>;
+}
+
+#[async_trait]
+impl Source for Generation {
+    async fn slot(&self) -> Result<Slot, Fault> {
+        Generation::slot(self).await
+    }
+
+    fn has_room(&self) -> bool {
+        Generation::has_room(self)
+    }
+
+    async fn columns(&self, slot: &mut Slot, target: &Target, now: Ticks) -> Result<Option<Schema>, Fault> {
+        Generation::columns(self, slot, target, now).await
+    }
+
+    async fn get_range(
+        &self,
+        slot: &mut Slot,
+        request: &Request,
+        schema: &Schema,
+        now: Ticks,
+    ) -> Result<Option<(Table, Applied)>, Fault> {
+        Generation::get_range(self, slot, request, schema, now).await
+    }
+}

@@ -1,0 +1,1 @@
+//! Signatures of plugins, and their distribution through OCI registries.

@@ -1,0 +1,51 @@
+//! What the tests share.
+
+mod guests;
+mod logs;
+pub mod oracle;
+mod plant;
+mod process;
+pub mod random;
+
+use std::time::Duration;
+
+use bulkhead_model::{Comparison, Predicate, Pushdown, Ticks};
+pub use guests::{BUILTINS, builtin, guest};
+pub use logs::logs;
+pub use plant::{Plant, Rig};
+pub use process::{Finished, Running};
+
+/// Only a broken test waits this long. It is no measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+/// An instant written in RFC 3339.
+pub fn time(text: &str) -> Ticks {
+    text.parse().unwrap()
+}
+
+/// A request for `start <= Timestamp <= end`.
+pub fn between(start: Ticks, end: Ticks) -> Pushdown {
+    let bounds = [(Comparison::Gte, start), (Comparison::Lte, end)];
+    Pushdown {
+        predicate: Predicate::all(bounds.map(|(op, time)| Predicate::compare("Timestamp", op, time))),
+        ..Pushdown::default()
+    }
+}
+
+/// Waits for a future, and fails instead of hanging.
+pub async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.expect("waited in vain")
+}
+
+/// Asks again and again until there is an answer.
+pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    soon(async {
+        loop {
+            if let Some(found) = look().await {
+                return found;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await
+}

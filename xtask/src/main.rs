@@ -1,0 +1,86 @@
+//! The project's own commands. Each installs what it needs.
+
+mod assurance;
+mod dist;
+mod languages;
+mod lint;
+mod provide;
+mod test;
+
+use std::path::{Path, PathBuf};
+use std::{env, ffi::OsString, os::unix::process::CommandExt, process::Command, process::ExitCode};
+
+use bulkhead_toolchain::{Toolchain, run};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "The project's own commands. Each installs what it needs.")]
+enum Task {
+    /// Install the toolchain that plugins are built with
+    Setup,
+    /// Build Bulkhead and run `bulkhead demo`
+    #[command(disable_help_flag = true)]
+    Demo(Passed),
+    /// Run every test, against real servers. Arguments go to `cargo test`
+    Test(Passed),
+    /// Check formatting and run the linters, on guests too
+    Lint,
+    /// Run the benchmarks in a release build. Arguments choose some by name
+    Bench(Passed),
+    /// Build the tarball and the Debian package
+    Dist(dist::Args),
+    /// Fuzz the parsers
+    Fuzz(assurance::FuzzArgs),
+}
+
+#[derive(clap::Args)]
+struct Passed {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    args: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    let task = Task::parse();
+    let outcome = Toolchain::ensure().and_then(|guests| match task {
+        Task::Setup => Ok(()),
+        // Replacing this process lets Ctrl-C reach the demo alone. It stays in the user's folder, where the files are.
+        Task::Demo(Passed { args }) => {
+            let mut demo = Command::new(cargo().get_program());
+            demo.args(["run", "--package", "bulkhead-host", "--manifest-path"]).arg(root().join("Cargo.toml"));
+            Err(demo.args(["--", "demo"]).args(args).exec().into())
+        }
+        Task::Test(Passed { args }) => test::run(&args),
+        Task::Dist(args) => dist::run(args),
+        Task::Fuzz(args) => assurance::fuzz(args),
+        Task::Lint => lint::run(&guests),
+        Task::Bench(Passed { args }) => {
+            let mut bench = cargo();
+            provide::postgres(&mut bench)?;
+            run(bench.args(["bench", "--package", "bulkhead-host", "--bench", "bench", "--"]).args(args))
+        }
+    });
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// The checkout. Cargo sets the variable when it runs this, so a target folder may be shared between checkouts.
+fn root() -> PathBuf {
+    let xtask = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    Path::new(&xtask).parent().unwrap_or(".".as_ref()).into()
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(root());
+    cargo
+}
+
+/// Where cargo builds.
+fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
