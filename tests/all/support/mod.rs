@@ -18,6 +18,18 @@ pub use process::{Finished, Running};
 /// Only a broken test waits this long. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 
+/// The real server or tool that `cargo xtask test` names in `variable`. Without it, says that `tests` are skipped.
+pub fn real(variable: &str, tests: &str) -> Option<std::path::PathBuf> {
+    let found = std::env::var_os(variable).map(Into::into);
+    if found.is_none() {
+        assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "CI may not skip {tests}, but {variable} is not set");
+        // The test runner hides what `eprintln!` prints.
+        let skipped = format!("SKIPPED {tests}: {variable} is not set; `cargo xtask test` provides it\n");
+        std::io::Write::write_all(&mut std::io::stderr(), skipped.as_bytes()).unwrap();
+    }
+    found
+}
+
 /// An instant written in RFC 3339.
 pub fn time(text: &str) -> Ticks {
     text.parse().unwrap()
