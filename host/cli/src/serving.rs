@@ -69,7 +69,7 @@ impl Serving {
     pub(crate) async fn until_stopped(mut self, mut signals: Signals) -> anyhow::Result<()> {
         loop {
             tokio::select! {
-                stop = signals.next_is_stop() => if stop { break },
+                stop = signals.next_is_stop() => if stop { break } else { tracing::info!("reloading on SIGHUP") },
                 () = self.config_file.settled_after_change() => {}
             }
             let host = self.host.clone();

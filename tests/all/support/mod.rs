@@ -22,7 +22,10 @@ pub const PATIENCE: Duration = Duration::from_secs(180);
 pub fn real(variable: &str, tests: &str) -> Option<std::path::PathBuf> {
     let found = std::env::var_os(variable).map(Into::into);
     if found.is_none() {
-        assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "CI may not skip {tests}, but {variable} is not set");
+        assert!(
+            !std::env::var("CI").is_ok_and(|ci| ci == "true"),
+            "CI may not skip {tests}, but {variable} is not set"
+        );
         // The test runner hides what `eprintln!` prints.
         let skipped = format!("SKIPPED {tests}: {variable} is not set; `cargo xtask test` provides it\n");
         std::io::Write::write_all(&mut std::io::stderr(), skipped.as_bytes()).unwrap();
