@@ -1,0 +1,39 @@
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use bulkhead_net::SecretSource;
+use serde::Deserialize;
+
+use crate::server::{self, Target};
+
+/// `grants.sql.NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// Where the connection string is kept: a `postgresql://` URL, or `key=value` pairs.
+    pub url: SecretSource,
+    /// A PEM file of authorities to trust beside the system's. With it, TLS is required.
+    pub ca_file: Option<PathBuf>,
+    /// Whether the role may be a superuser, who can read the server's files even in a read-only transaction.
+    #[serde(default)]
+    pub allow_superuser: bool,
+    /// The tables and views that a statement may name, as `track` or `public.track`. Left out: any.
+    pub tables: Option<Vec<String>>,
+    /// The functions that a statement may name. Left out: any but those known to reach past a transaction.
+    pub functions: Option<Vec<String>>,
+    /// The most connections that are open at once.
+    #[serde(default = "default_connections")]
+    pub max_connections: NonZeroU16,
+}
+
+/// One for each range call that a connector runs at once by default.
+fn default_connections() -> NonZeroU16 {
+    const { NonZeroU16::new(8).unwrap() }
+}
+
+impl Grant {
+    /// Reads the connection string, and gives the parts of it that are no secret.
+    pub fn target(&self, base_dir: &Path) -> anyhow::Result<Target> {
+        Ok(server::read_url(self, base_dir)?.1)
+    }
+}

@@ -1,0 +1,70 @@
+//! Lends out connections, and takes back only clean ones.
+
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout};
+
+use crate::Error;
+use crate::connection::Connection;
+use crate::server::Server;
+
+/// Firewalls forget quiet connections without telling either end.
+const MAX_IDLE: Duration = Duration::from_secs(60);
+/// For cleaning a session, or cancelling its statement.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+
+pub(crate) struct Pool {
+    pub(crate) server: Server,
+    places: Semaphore,
+    /// Each with the time when it came back.
+    idle: Mutex<Vec<(Connection, Instant)>>,
+}
+
+/// A connection inside a read-only transaction. Dropping it closes the connection.
+pub(crate) struct Lease<'a> {
+    pub(crate) connection: Connection,
+    pool: &'a Pool,
+    _place: SemaphorePermit<'a>,
+}
+
+impl Pool {
+    pub(crate) fn new(server: Server, size: NonZeroU16) -> Self {
+        Self { server, places: Semaphore::new(size.get().into()), idle: Mutex::default() }
+    }
+
+    pub(crate) async fn lease(&self, deadline: Instant) -> Result<Lease<'_>, Error> {
+        let place = self.places.acquire().await.map_err(|closed| Error::Source(closed.to_string()))?;
+        // After a restart of the server every idle connection is dead, which must not cost a call.
+        while let Some(connection) = self.take_idle() {
+            if connection.begin(deadline).await.is_ok() {
+                return Ok(Lease { connection, pool: self, _place: place });
+            }
+        }
+        let connection = Connection::open(&self.server).await?;
+        connection.begin(deadline).await?;
+        Ok(Lease { connection, pool: self, _place: place })
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let mut idle = self.idle.lock();
+        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+        idle.pop().map(|(connection, _)| connection)
+    }
+}
+
+impl Lease<'_> {
+    /// Ends a lease whose statement has finished.
+    pub(crate) async fn give_back(self) {
+        if timeout(WIND_DOWN, self.connection.clean()).await == Ok(true) {
+            self.pool.idle.lock().push((self.connection, Instant::now()));
+        }
+    }
+
+    /// Ends a lease whose statement may still run. The connection closes, as a late cancellation could hit the next.
+    pub(crate) async fn abandon(self) {
+        _ = timeout(WIND_DOWN, self.connection.cancel(&self.pool.server)).await;
+    }
+}

@@ -1,0 +1,11 @@
+//! What goes to and comes from the server, byte by byte.
+
+mod capped;
+mod cells;
+mod chunker;
+mod numeric;
+mod parameter;
+
+pub(crate) use capped::{Capped, CappedTls};
+pub(crate) use chunker::Chunker;
+pub(crate) use parameter::Parameter;
