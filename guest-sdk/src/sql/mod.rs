@@ -1,6 +1,100 @@
-//! Read-only SQL.
+//! Read-only SQL on a PostgreSQL database that the operator granted.
+//!
+//! ```
+//! use bulkhead_sdk::{prelude::*, sql::Database, testing::Harness};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Fleet {}
+//!
+//! const DB: Database = Database::granted("db");
+//! const STOPS: &str = "SELECT place FROM stop WHERE truck = $1";
+//!
+//! impl Connector for Fleet {
+//!     fn describe(&self, catalog: &mut Catalog) -> Result<()> {
+//!         let fields = DB.describe(STOPS)?.into_iter().map(|column| column.field).collect();
+//!         catalog.template("Stops/[Truck]", Schema { fields, time_axis: None })?;
+//!         Ok(())
+//!     }
+//!
+//!     fn get_range(&self, request: &Request, reply: &mut Reply) -> Result<()> {
+//!         for chunk in DB.query(STOPS, &[request.target.parameter("Truck")?.into()])? {
+//!             reply.write(chunk?);
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let stops = Table::new(vec![Column::new("place", vec!["Graz".to_owned()])])?;
+//! let mut harness = Harness::<Fleet>::new("{}").with_sql("db", move |_statement, _parameters| Ok(stops.clone()));
+//! harness.describe()?;
+//! assert_eq!(harness.get_range("Stops/17", Window::ALL)?.len(), 1);
+//! # Ok::<(), Error>(())
+//! ```
 
-/// What the harness holds in the host's place.
+#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
+#[cfg_attr(not(target_arch = "wasm32"), path = "native.rs")]
+mod sys;
+
+use serde::{Deserialize, Serialize};
 #[cfg(not(target_arch = "wasm32"))]
-#[derive(Default)]
-pub(crate) struct StandIn;
+pub(crate) use sys::StandIn;
+
+use crate::Result;
+use crate::model::{Field, Table, Value};
+
+/// A granted database. Each statement must be a single query, and runs in a read-only transaction of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Database<'a>(&'a str);
+
+/// One column of a statement's result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// Its name and kind.
+    pub field: Field,
+    /// What the server calls its type, such as `timestamptz` or `numeric`.
+    pub type_name: String,
+}
+
+/// A running statement, which yields its rows a few thousand at a time. Dropping it before its end cancels it.
+pub struct Cursor {
+    host: sys::Cursor,
+    failed: bool,
+}
+
+impl<'a> Database<'a> {
+    /// The database granted for the need `sql.NAME` of the manifest.
+    pub const fn granted(name: &'a str) -> Self {
+        Self(name)
+    }
+
+    /// The columns that `statement` would give. It is not run.
+    pub fn describe(self, statement: &str) -> Result<Vec<Output>> {
+        sys::describe(self.0, statement)
+    }
+
+    /// Runs `statement` with `parameters` for `$1`, `$2` and so on.
+    ///
+    /// The server reads each parameter as the type that its place calls for, so the text `17` serves for an integer.
+    /// If it cannot, as with the `abc` of a path `Truck/abc`, the error is [`NotServed`](crate::Error::NotServed).
+    pub fn query(self, statement: &str, parameters: &[Value<'_>]) -> Result<Cursor> {
+        Ok(Cursor { host: sys::query(self.0, statement, parameters)?, failed: false })
+    }
+}
+
+impl Cursor {
+    /// What every chunk holds.
+    pub fn columns(&self) -> Vec<Output> {
+        self.host.columns()
+    }
+}
+
+impl Iterator for Cursor {
+    type Item = Result<Table>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        self.host.fetch().inspect_err(|_| self.failed = true).transpose()
+    }
+}

@@ -1,36 +1,186 @@
-//! Read-only SQL.
+//! Read-only SQL: the `sql` interface, on top of [`bulkhead_sql`].
 
-use serde::Deserialize;
-use wasmtime::component::Linker;
+use std::sync::Arc;
 
-use crate::Need;
-use crate::{Surroundings, guest::Guest};
+use bulkhead_model::Table;
+use bulkhead_sql::{Backend, Error, Output, Postgres, Rows};
+pub use bulkhead_sql::{Grant, Target};
+use futures::TryStreamExt;
+use generated::bulkhead::connector::sql;
+use wasmtime::component::{HasSelf, Linker, Resource};
 
-/// `grants.sql.NAME`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Grant {}
+use crate::bindings::{self, wit};
+use crate::{Need, Surroundings, guest::Guest};
 
-impl super::AnyGrant for Grant {}
+#[allow(clippy::all, clippy::restriction, unreachable_pub, reason = "generated")]
+mod generated {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        inline: "package bulkhead:host;
+            world database {
+                import bulkhead:connector/sql@0.1.0;
+            }",
+        imports: { default: async | trappable },
+        with: {
+            "bulkhead:connector/types": crate::bindings::imports::types,
+            "bulkhead:connector/sql.cursor": super::Cursor,
+        },
+    });
+}
 
-/// What a connector may read.
-pub struct Database;
+/// Each open cursor keeps a connection from the connector's other calls.
+const MAX_CURSORS: usize = 4;
+
+impl super::AnyGrant for Grant {
+    fn secrets(&self) -> Vec<&bulkhead_net::SecretSource> {
+        vec![&self.url]
+    }
+}
+
+/// What a connector may query.
+pub struct Database {
+    /// What answers its statements. Replace it to record or replay them.
+    pub backend: Arc<dyn Backend>,
+}
 
 impl Database {
-    pub(super) fn configure(_name: &str, _need: &Need, _grant: &Grant, _host: &Surroundings) -> anyhow::Result<Self> {
-        anyhow::bail!("this build has no SQL capability")
+    pub(super) fn configure(_name: &str, _need: &Need, grant: &Grant, host: &Surroundings) -> anyhow::Result<Self> {
+        Ok(Self { backend: Arc::new(Postgres::new(grant, &host.base_dir)?) })
     }
 }
 
 /// What the host keeps for one instance.
 #[derive(Default)]
-pub(crate) struct State;
+pub(crate) struct State {
+    cursors: usize,
+    fetched_bytes: u64,
+}
 
 impl State {
     /// Starts the budget of a new call or callback.
-    pub(crate) fn reset(&mut self) {}
+    pub(crate) fn reset(&mut self) {
+        self.fetched_bytes = 0;
+    }
 }
 
-pub(super) fn link(_linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-    Ok(())
+/// A running statement.
+pub struct Cursor {
+    /// Such as `sql.db`.
+    need: String,
+    rows: Rows,
+    /// Once set, it answers every fetch, so that a broken result never looks like a whole one.
+    failure: Option<wit::Error>,
+}
+
+type Answer<T> = Result<T, wit::Error>;
+
+pub(super) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    sql::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
+}
+
+impl Guest {
+    /// The need that a guest means by `name`, and its database.
+    fn database(&self, name: &str) -> Answer<(String, Arc<dyn Backend>)> {
+        let Some(database) = self.connector.capabilities.sql.get(name) else {
+            return Err(self.deny("sql", &format!("the manifest has no need sql.{name}; add it, and have it granted")));
+        };
+        let need = format!("sql.{name}");
+        self.connector.observer.used(&need);
+        Ok((need, database.backend.clone()))
+    }
+
+    /// Says whose fault an error is, and records it if it is a denial.
+    fn blame_sql(&self, need: &str, error: Error) -> wit::Error {
+        match error {
+            Error::Denied(rule) => self.deny(need, &rule),
+            Error::Unsuited(problem) => wit::Error::Configuration(format!("{need}: {problem}")),
+            Error::Source(problem) => wit::Error::Source(format!("{need}: {problem}")),
+            Error::Parameter(problem) => {
+                tracing::debug!(need, problem, "a parameter does not fit its statement");
+                wit::Error::NotServed
+            }
+        }
+    }
+
+    async fn open_cursor(&mut self, name: &str, statement: String, parameters: Vec<wit::Scalar>) -> Answer<Cursor> {
+        let (need, database) = self.database(name)?;
+        if self.sql.cursors >= MAX_CURSORS {
+            return Err(self.deny(&need, &format!("an instance may hold {MAX_CURSORS} cursors; drop one first")));
+        }
+        let parameters = parameters.into_iter().map(Into::into).collect();
+        let _wait = self.upstream.wait_on(&need);
+        let rows = database.query(statement, parameters, self.deadline).await;
+        let rows = rows.map_err(|error| self.blame_sql(&need, error))?;
+        self.sql.cursors += 1;
+        Ok(Cursor { need, rows, failure: None })
+    }
+
+    /// Counts what came against the call's budget, which is what ends an endless result.
+    fn admit_chunk(&mut self, need: &str, fetched: Result<Option<Table>, Error>) -> Answer<Option<Vec<wit::Column>>> {
+        let Some(chunk) = fetched.map_err(|error| self.blame_sql(need, error))? else { return Ok(None) };
+        let limit = self.connector.limits.result;
+        self.sql.fetched_bytes += chunk.memory_size() as u64;
+        if self.sql.fetched_bytes > limit.as_u64() {
+            let advice = "ask for a shorter window, or raise limits.result";
+            return Err(wit::Error::Source(format!("{need} sent more than {limit} of rows; {advice}")));
+        }
+        Ok(Some(bindings::columns(chunk)))
+    }
+}
+
+impl sql::Host for Guest {
+    async fn describe(&mut self, name: String, statement: String) -> wasmtime::Result<Answer<Vec<sql::Output>>> {
+        let (need, database) = match self.database(&name) {
+            Ok(found) => found,
+            Err(denial) => return Ok(Err(denial)),
+        };
+        let _wait = self.upstream.wait_on(&need);
+        let columns = database.describe(statement, self.deadline).await;
+        Ok(columns.map(|columns| outputs(&columns)).map_err(|error| self.blame_sql(&need, error)))
+    }
+
+    async fn query(
+        &mut self,
+        name: String,
+        statement: String,
+        parameters: Vec<wit::Scalar>,
+    ) -> wasmtime::Result<Answer<Resource<Cursor>>> {
+        Ok(match self.open_cursor(&name, statement, parameters).await {
+            Ok(cursor) => Ok(self.table.push(cursor)?),
+            Err(error) => Err(error),
+        })
+    }
+}
+
+impl sql::HostCursor for Guest {
+    async fn columns(&mut self, cursor: Resource<Cursor>) -> wasmtime::Result<Vec<sql::Output>> {
+        Ok(outputs(&self.table.get(&cursor)?.rows.columns))
+    }
+
+    async fn fetch(&mut self, handle: Resource<Cursor>) -> wasmtime::Result<Answer<Option<Vec<wit::Column>>>> {
+        let cursor = self.table.get_mut(&handle)?;
+        if let Some(failure) = &cursor.failure {
+            return Ok(Err(failure.clone()));
+        }
+        let need = cursor.need.clone();
+        let _wait = self.upstream.wait_on(&need);
+        let fetched = cursor.rows.chunks.try_next().await;
+        let answer = self.admit_chunk(&need, fetched);
+        self.table.get_mut(&handle)?.failure = answer.as_ref().err().cloned();
+        Ok(answer)
+    }
+
+    async fn drop(&mut self, cursor: Resource<Cursor>) -> wasmtime::Result<()> {
+        self.table.delete(cursor)?;
+        self.sql.cursors -= 1;
+        Ok(())
+    }
+}
+
+fn outputs(columns: &[Output]) -> Vec<sql::Output> {
+    let output = |Output { field, type_name }: &Output| sql::Output {
+        field: wit::Field { name: field.name.clone(), kind: field.kind.into() },
+        type_name: type_name.clone(),
+    };
+    columns.iter().map(output).collect()
 }
