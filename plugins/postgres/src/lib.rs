@@ -33,6 +33,9 @@ pub struct Postgres {
 
 impl Connector for Postgres {
     fn describe(&self, catalog: &mut Catalog) -> Result<()> {
+        if self.queries.is_empty() {
+            return Err(Error::configuration("settings.queries is empty; add a query"));
+        }
         let mut problems = Vec::new();
         for (path, definition) in &self.queries {
             match Query::declare(path, definition) {
@@ -43,8 +46,7 @@ impl Connector for Postgres {
             }
         }
         if catalog.bindings.is_empty() {
-            let problem = problems.first().map_or("settings.queries is empty; add a query", String::as_str);
-            return Err(Error::configuration(problem));
+            return Err(Error::configuration(problems.join("; ")));
         }
         problems.into_iter().for_each(|problem| catalog.note(Severity::Error, problem));
         catalog.refresh = Some(REFRESH);

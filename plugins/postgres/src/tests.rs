@@ -43,7 +43,8 @@ fn a_bad_query_is_named_and_spares_the_others() {
     let catalog = harness(&format!(r#"{bad}, "c": {{ "sql": "SELECT" }}"#)).describe().unwrap();
     assert_eq!(catalog.bindings.iter().map(|binding| binding.path.as_str()).collect::<Vec<_>>(), ["c"]);
     assert!(catalog.notes[1].text.contains("Timestamp: datetime"), "{:?}", catalog.notes);
-    assert_eq!(harness(bad).describe(), Err(Error::configuration("the query \"a\" is not served: no such table")));
+    let refusal = harness(bad).describe().unwrap_err().to_string();
+    assert!(refusal.starts_with("the query \"a\" is not served: no such table; the query \"b\""), "{refusal}");
 }
 
 #[test]
