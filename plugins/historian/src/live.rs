@@ -78,7 +78,10 @@ impl Live {
     pub(crate) fn unsubscribe(&mut self, subscription: Subscription) {
         let Some((feed, tag)) = self.places.remove(&subscription) else { return };
         let Some(stream) = self.streams.get_mut(&feed) else { return };
-        stream.followers.remove(&tag);
+        // A path's next subscription can begin just before its last one ends, and has then taken its place.
+        if stream.followers.get(&tag).is_some_and(|follower| follower.subscription == subscription) {
+            stream.followers.remove(&tag);
+        }
         if stream.followers.is_empty() {
             self.streams.remove(&feed);
             feed.close();

@@ -17,6 +17,14 @@ fn patterns(harness: &Harness<Historian>) -> Vec<String> {
     harness.event_streams().iter().flat_map(|(_, request)| request.query_values("pattern")).collect()
 }
 
+fn unsubscribe(harness: &mut Harness<Historian>, subscription: Subscription) {
+    let call = |historian: &mut Historian| {
+        historian.unsubscribe(subscription);
+        Ok(())
+    };
+    harness.live(call).unwrap();
+}
+
 #[test]
 fn no_change_is_lost_or_repeated_while_the_stream_opens() {
     let mut harness = harness("{}");
@@ -34,12 +42,7 @@ fn tags_past_the_limit_share_a_stream_which_closes_with_the_last_of_them() {
     let all = ["A", "Pump.C++.On", "B", "C"].map(|tag| harness.subscribe(&format!("Mill/{tag}")).unwrap());
     assert_eq!(patterns(&harness), ["A", "Pump.#", "#"]);
     for (subscription, left) in all.into_iter().zip([2, 1, 1, 0]) {
-        harness
-            .live(|historian| {
-                historian.unsubscribe(subscription);
-                Ok(())
-            })
-            .unwrap();
+        unsubscribe(&mut harness, subscription);
         assert_eq!(patterns(&harness).len(), left);
     }
 }
@@ -59,4 +62,14 @@ fn a_broken_stream_faults_all_its_tags_and_a_bad_value_only_its_own() {
         assert_eq!(faults, all[..faulted]);
         assert_eq!(patterns(&harness).len(), 2 - faulted);
     }
+}
+
+#[test]
+fn the_end_of_a_subscription_leaves_its_successor_alone() {
+    let mut harness = harness("{}");
+    let [old, new] = ["Mill/A"; 2].map(|path| harness.subscribe(path).unwrap());
+    unsubscribe(&mut harness, old);
+    harness.take_emitted();
+    harness.deliver(&change("A", "03:00", "3")).unwrap();
+    assert_eq!(harness.take_emitted(), [(new, Ok(good([("03:00", 3.0)])))]);
 }
