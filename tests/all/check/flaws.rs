@@ -1,0 +1,102 @@
+//! One test for each mistake of `tests/guests/flawed`.
+
+use super::{Lab, checks, failure, report};
+
+/// Asserts that `check` fails, saying `expected`, and that the command which it prints makes it fail again.
+async fn finds(flaw: &str, check: &str, expected: &str) {
+    let lab = Lab::new(flaw).await;
+    let found = report(&lab.check(&["--only", check, "--format", "json"]).await, 1);
+    assert_eq!(checks(&found, "failed"), [check]);
+    let found = failure(&found);
+    assert!(found["message"].as_str().unwrap().contains(expected), "{found:#}");
+
+    let again = report(&lab.paste(&format!("{} --format json", found["reproduce"].as_str().unwrap())).await, 1);
+    assert_eq!(failure(&again)["symptom"], found["symptom"]);
+    if check == "pushdown" {
+        assert_eq!(failure(&again), found);
+    }
+}
+
+macro_rules! flaws {
+    ($($flaw:ident fails $check:literal with $expected:literal;)*) => {$(
+        #[tokio::test]
+        async fn $flaw() {
+            finds(&stringify!($flaw).replace('_', "-"), $check, $expected).await;
+        }
+    )*};
+}
+
+flaws! {
+    declares_twice fails "catalog" with "declares \"level\" twice";
+    misnames fails "columns" with "[\"t\", \"v\", \"q\"]";
+    mistypes fails "columns" with "\"Value\" holds long cells";
+    denies_quiet_window fails "headers" with "answered with not-served";
+    fails_before_history fails "headers" with "1970-01-01T00:00:00.0000001Z failed";
+    descends fails "order" with "gave 2020-03-05T23:50:00Z, and then 2020-03-05T23:40:00Z";
+    ignores_window fails "window" with "after it";
+    trims_exactly fails "leading-row" with "though there is a row at 2020-03-05T23:40:00Z";
+    looks_back_a_day fails "leading-row" with "though there is a row at 2020-03-05T23:50:00Z";
+    leaves_out_end fails "edges" with "0 rows against 1";
+    overflows fails "edges" with "cannot add a day to 9999";
+    uses_the_clock fails "repeats" with "differs when repeated";
+    shares_a_session fails "concurrency" with "differs when others run beside it";
+    claims_unapplied_filter fails "pushdown" with "it claimed";
+    mistranslates_lte fails "pushdown" with "is missing";
+    ignores_direction fails "pushdown" with "DESC: it claimed the sort";
+    skips_one_more fails "pushdown" with "Z SKIP ";
+    limits_one_short fails "pushdown" with "Z LIMIT 1: ";
+    limits_below_filter fails "pushdown" with "LIMIT 1: what Atlas ends up with differs";
+    claims_limit_alone fails "pushdown" with "without all that comes before it";
+    pages_through_history fails "cost" with "took 20 requests";
+    downloads_history fails "cost" with "took 2097152 bytes over HTTP";
+    hides_failure fails "source-failure" with "succeeded with 0 of its 40 rows";
+    hides_empty_folder fails "source-failure" with "succeeded with 0 of its 40 rows";
+    hides_failed_describe fails "source-failure" with "describe succeeded with 0 of its 1 bindings";
+    denies_path_on_failure fails "source-failure" with "answered with not-served";
+    panics_on_failure fails "source-failure" with "(cause: plugin)";
+    subscribes_once fails "live" with "already subscribed";
+    ignores_unsubscribe fails "live" with "subscription 1, which had ended";
+    emits_other_kind fails "live" with "\"Value\" holds bool cells";
+}
+
+#[tokio::test]
+async fn reads_one_page() {
+    finds("reads-one-page", "slices", "500 rows against 720").await;
+}
+
+#[tokio::test]
+async fn unsteady_columns() {
+    let lab = Lab::new("unsteady-columns").await;
+    let found = report(&lab.check(&["--only", "headers", "--format", "json"]).await, 1);
+    assert!(failure(&found)["message"].as_str().unwrap().contains("the probe gave the columns"), "{found:#}");
+}
+
+#[tokio::test]
+async fn parses_history() {
+    // Each call takes a second, and the bounds spare it the search.
+    let options = ["--only", "cost", "--from", "2020-03-01", "--to", "2020-03-06", "--format", "json"];
+    let found = report(&Lab::new("parses-history").await.check(&options).await, 1);
+    assert!(failure(&found)["message"].as_str().unwrap().contains("at best"), "{found:#}");
+}
+
+#[tokio::test]
+async fn without_a_flaw_it_passes_every_check() {
+    let sound = report(&Lab::new("").await.check(&["--format", "json"]).await, 0);
+    assert_eq!(checks(&sound, "passed").len(), bulkhead_check::Check::ALL.len());
+}
+
+#[tokio::test]
+async fn a_flaw_fails_no_check_but_its_own() {
+    let found = report(&Lab::new("trims-exactly").await.check(&["--format", "json"]).await, 1);
+    assert_eq!((checks(&found, "failed"), checks(&found, "no-data")), (vec!["leading-row"], vec![]));
+}
+
+#[tokio::test]
+async fn a_check_without_data_does_not_pass() {
+    for (flaw, passing) in [("declares-nothing", &[][..]), ("has-no-rows", &["catalog"])] {
+        let found = report(&Lab::new(flaw).await.check(&["--format", "json"]).await, 1);
+        assert_eq!((checks(&found, "passed"), checks(&found, "failed")), (passing.to_vec(), vec![]), "{flaw}");
+    }
+    let options = ["--only", "live", "--wait", "100ms", "--format", "json"];
+    assert_eq!(checks(&report(&Lab::new("emits-nothing").await.check(&options).await, 1), "no-data"), ["live"]);
+}
