@@ -138,6 +138,27 @@ impl Column {
         with_cells!(&self.values, cells => size_of_val(cells.as_slice())) + self.nulls.len() + text
     }
 
+    /// Adds a cell. One of another kind counts as null, so convert it with [`Value::into_kind`] first.
+    pub fn push(&mut self, cell: Value<'_>) {
+        let row = self.values.len();
+        match (&mut self.values, cell) {
+            (Values::DateTime(cells), Value::DateTime(time)) => cells.push(time),
+            (Values::Double(cells), Value::Double(number)) => cells.push(number),
+            (Values::Int(cells), Value::Int(number)) => cells.extend(i32::try_from(number)),
+            (Values::Long(cells), Value::Int(number)) => cells.push(number),
+            (Values::Bool(cells), Value::Bool(flag)) => cells.push(flag),
+            (Values::String(cells), Value::String(text)) => cells.push(text.into_owned()),
+            (Values::Guid(cells), Value::String(text)) => cells.extend(text.parse::<Uuid>()),
+            _ => {}
+        }
+        let is_null = self.values.len() == row;
+        if is_null || !self.nulls.is_empty() {
+            with_cells!(&mut self.values, cells => cells.resize_with(row + 1, Default::default));
+            self.nulls.resize(row, false);
+            self.nulls.push(is_null);
+        }
+    }
+
     /// Drops the flags if none is set, so that equal columns compare and encode alike.
     pub(crate) fn normalized(mut self) -> Self {
         if !self.nulls.contains(&true) {

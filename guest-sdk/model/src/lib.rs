@@ -5,6 +5,7 @@
 mod call;
 mod catalog;
 mod column;
+mod convert;
 mod eval;
 mod period;
 mod predicate;
@@ -17,6 +18,7 @@ mod ticks;
 mod value;
 mod window;
 mod wit;
+mod wit_request;
 
 pub use call::{Error, Request, Target};
 pub use catalog::{Binding, BindingPath, Catalog, Note, Severity};

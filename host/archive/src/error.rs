@@ -24,8 +24,11 @@ pub enum Error {
     /// Only an activated archive is read and written.
     #[error("the archive is {0}; `bulkhead archive status` says more, and `bulkhead archive enable` activates it")]
     Inactive(State),
-    /// Another process has since opened the archive with other columns, precedence or rollups, or has migrated it.
-    #[error("another process has changed the archive's definition; give this one the same configuration and version")]
+    /// The archive was last opened with other columns, precedence or rollups, or in another format.
+    #[error(
+        "the archive is stored under another definition than this process has; `bulkhead run` applies a changed one, \
+        and hosts that share an archive need the same configuration and version"
+    )]
     Redefined,
     /// There is no room. Reads go on.
     #[error("the archive's disk is full or takes no more writes ({0}); free some space, and writing resumes")]

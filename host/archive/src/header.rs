@@ -66,6 +66,15 @@ impl Header {
         )
     }
 
+    /// The header, unless the archive has never been opened, or is being opened for the first time.
+    pub(crate) fn find(sql: &mut Sql) -> Result<Option<Self>> {
+        let registered = format!("SELECT COUNT(*) FROM ({}) AS tables WHERE name = 'archive'", sql.tables());
+        if sql.int(&registered, &[])? == Some(0) {
+            return Ok(None);
+        }
+        Ok(Some(Self::load(sql)?).filter(|header| header.state != State::Created))
+    }
+
     pub(crate) fn load(sql: &mut Sql) -> Result<Self> {
         let row = sql.row("SELECT format, state, failure, definition, horizon FROM archive", &[])?;
         let [format, state, failure, definition, horizon] = row.ok_or_else(damaged)?;

@@ -1,6 +1,6 @@
 //! A checked configuration, and the columns that follow from it.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use bulkhead_model::{Field, Kind, Schema};
 
@@ -19,6 +19,18 @@ pub(crate) const RESERVED_COLUMNS: [&str; 6] = {
     let [series, parent, written_by] = ANCHOR_COLUMNS;
     [TIMESTAMP, WINDOW_END, WAS_UPDATED, series, parent, written_by]
 };
+
+/// The columns of each kind of read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schemas {
+    /// Of a series and its anchor: `Timestamp` and the declared columns, and in a time-range archive `WindowEnd` before
+    /// those and `WasUpdated` after.
+    pub series: Schema,
+    /// Of each rollup: `Timestamp`, `WindowEnd`, and such as `Value_sum`.
+    pub rollups: BTreeMap<String, Schema>,
+    /// Of the rowset of all anchors: `Series`, `Parent`, those of a series, and `WrittenBy`.
+    pub anchors: Schema,
+}
 
 /// Lengths of time are in ticks, as instants are throughout the crate.
 #[derive(Debug)]
@@ -58,6 +70,11 @@ impl Layout {
     /// The declared columns, for a query.
     pub(crate) fn column_list(&self) -> String {
         column_list(&self.columns)
+    }
+
+    pub(crate) fn schemas(&self) -> Schemas {
+        let rollups = self.rollups.iter().map(|rollup| (rollup.name.clone(), rollup.view().schema)).collect();
+        Schemas { series: self.series_view().schema, rollups, anchors: self.anchors_view().schema }
     }
 
     pub(crate) fn series_view(&self) -> View {

@@ -46,7 +46,7 @@ pub use batch::{Batch, MAX_BATCH_BYTES};
 pub use config::{ArchiveConfig, ArchiveKind, Order, PrecedenceKey, RollupConfig};
 pub use error::Error;
 pub use header::State;
-pub use layout::{TIMESTAMP, WINDOW_END};
+pub use layout::{Schemas, TIMESTAMP, WINDOW_END};
 pub use migrate::FORMAT;
 pub use rollup::{Aggregate, Bucket};
 pub use status::{RollupStatus, Stale, Status};

@@ -58,19 +58,32 @@ pub struct Stale {
     pub to: Timestamp,
 }
 
+impl Status {
+    /// Of an archive that is configured, and that no host has opened yet.
+    pub fn before_creation(name: &str, kind: ArchiveKind) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            state: State::Created,
+            failure: None,
+            format: 0,
+            series: 0,
+            rows: 0,
+            retained_from: None,
+            writers: BTreeMap::new(),
+            rollups: BTreeMap::new(),
+        }
+    }
+}
+
 impl Session<'_> {
     pub(crate) fn status(&mut self, header: Header) -> Result<Status> {
         let mut status = Status {
-            name: self.layout.name.clone(),
-            kind: self.layout.kind,
             state: header.state,
             failure: header.failure,
             format: header.format,
-            series: 0,
-            rows: 0,
             retained_from: (header.horizon > 0).then(|| instant(header.horizon)),
-            writers: BTreeMap::new(),
-            rollups: BTreeMap::new(),
+            ..Status::before_creation(&self.layout.name, self.layout.kind)
         };
         if header.format == 0 {
             return Ok(status);

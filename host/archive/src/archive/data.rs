@@ -2,16 +2,15 @@
 //!
 //! Each read sees one snapshot, and fails with [`Error::TooLarge`] as soon as its answer takes over `max_bytes`.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bulkhead_model::{Schema, Table, Window};
+use bulkhead_model::{Table, Window};
 
 use super::Archive;
 use crate::error::Result;
 use crate::rollup::table_name;
 use crate::sql::Access;
-use crate::{Batch, Error, Written};
+use crate::{Batch, Error, Schemas, Written};
 
 impl Archive {
     /// Starts a write on behalf of `connector`.
@@ -27,20 +26,9 @@ impl Archive {
         self.run(Access::Write, |session| session.write(batch)).await
     }
 
-    /// The columns of [`Self::read`] and [`Self::anchor`]: `Timestamp` and the declared ones, and in a time-range
-    /// archive `WindowEnd` before those and `WasUpdated` after.
-    pub fn schema(&self) -> Schema {
-        self.layout.series_view().schema
-    }
-
-    /// The columns of [`Self::read_rollup`] for each rollup: `Timestamp`, `WindowEnd`, and such as `Value_sum`.
-    pub fn rollup_schemas(&self) -> BTreeMap<String, Schema> {
-        self.layout.rollups.iter().map(|rollup| (rollup.name.clone(), rollup.view().schema)).collect()
-    }
-
-    /// The columns of the rowset [`Self::anchors`]: `Series`, `Parent`, those of [`Self::schema`], and `WrittenBy`.
-    pub fn anchors_schema(&self) -> Schema {
-        self.layout.anchors_view().schema
+    /// The columns of each kind of read.
+    pub fn schemas(&self) -> Schemas {
+        self.layout.schemas()
     }
 
     /// The rows that start inside `window`, and the leading row, ascending. `None` if there is no such series.

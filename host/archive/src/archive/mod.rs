@@ -11,7 +11,7 @@ use bulkhead_model::{Period, Ticks};
 use jiff::Timestamp;
 
 use crate::definition::Definition;
-use crate::error::Result;
+use crate::error::{ConfigKey, Result};
 use crate::header::Header;
 use crate::layout::Layout;
 use crate::session::Session;
@@ -46,8 +46,7 @@ impl Archive {
         ceiling: Option<Period>,
     ) -> Result<Self> {
         let layout = config.layout(name, ceiling)?;
-        let pool = Pool::new(Database::locate(name, config, state_dir, base_dir).await?);
-        let archive = Self { definition: Definition::of(&layout).to_json().into(), layout: layout.into(), pool };
+        let archive = Self::new(layout, Database::locate(name, config, state_dir, base_dir).await?);
 
         // Usually nothing has changed, and then opening need not wait for a writer.
         match archive.pool.transaction(Access::Read, Header::load).await {
@@ -63,6 +62,33 @@ impl Archive {
             outcome => outcome?,
         }
         Ok(archive)
+    }
+
+    /// As [`Self::open`], but it leaves the archive as it is, since a host may be serving it. `None` if there is none.
+    ///
+    /// A change that `open` would apply is not applied, so reads and writes fail with [`Error::Redefined`].
+    pub async fn attach(
+        name: &str,
+        config: &ArchiveConfig,
+        state_dir: &Path,
+        base_dir: &Path,
+        ceiling: Option<Period>,
+    ) -> Result<Option<Self>> {
+        let layout = config.layout(name, ceiling)?;
+        let database = Database::locate(name, config, state_dir, base_dir).await?;
+        if database.is_missing_file().await {
+            return Ok(None);
+        }
+        let archive = Self::new(layout, database);
+        let Some(header) = archive.pool.transaction(Access::Read, Header::find).await? else { return Ok(None) };
+        if let Some(stored) = header.definition.filter(|_| header.format == crate::FORMAT) {
+            Definition::from_json(&stored)?.check_change(&Definition::of(&archive.layout), &ConfigKey::of(name))?;
+        }
+        Ok(Some(archive))
+    }
+
+    fn new(layout: Layout, database: Database) -> Self {
+        Self { definition: Definition::of(&layout).to_json().into(), layout: layout.into(), pool: Pool::new(database) }
     }
 
     /// Runs `work` if the archive is activated, and is still what this handle opened.

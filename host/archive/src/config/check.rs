@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::{ArchiveConfig, PrecedenceKey, RollupConfig};
 use crate::error::{ConfigKey, Result, require};
-use crate::layout::{Layout, RESERVED_COLUMNS};
+use crate::layout::{Layout, RESERVED_COLUMNS, Schemas};
 use crate::rollup::{Bucket, Grid, Output, Rollup};
 
 /// PostgreSQL cuts identifiers at 63 bytes, and ours add to the name.
@@ -19,6 +19,11 @@ impl ArchiveConfig {
     /// Checks all that can be checked without opening the archive called `name`.
     pub fn validate(&self, name: &str) -> Result<()> {
         self.layout(name, None).map(drop)
+    }
+
+    /// The columns that reads of the archive called `name` will have, known without opening it.
+    pub fn schemas(&self, name: &str) -> Result<Schemas> {
+        self.layout(name, None).map(|layout| layout.schemas())
     }
 
     pub(crate) fn layout(&self, name: &str, ceiling: Option<Period>) -> Result<Layout> {

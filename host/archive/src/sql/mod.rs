@@ -42,6 +42,9 @@ pub(crate) trait Connection: Send {
 
     /// What follows `CREATE TABLE (…)` to keep rows in the order of their key, where the database can.
     fn clustered(&self) -> &'static str;
+
+    /// A query for the names of the archive's tables, in a column called `name`.
+    fn tables(&self) -> &'static str;
 }
 
 /// A connection inside a transaction.

@@ -31,6 +31,11 @@ impl Database {
         Ok(Self::Postgres(server.into()))
     }
 
+    /// Whether it is a file that connecting would create.
+    pub(crate) async fn is_missing_file(&self) -> bool {
+        matches!(self, Self::Sqlite(path) if matches!(tokio::fs::try_exists(path).await, Ok(false)))
+    }
+
     fn connect(&self) -> Result<Box<Sql>> {
         Ok(match self {
             Self::Sqlite(path) => Box::new(Sqlite::open(path)?),

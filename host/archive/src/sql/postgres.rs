@@ -130,6 +130,10 @@ impl Connection for Postgres {
         })
     }
 
+    fn tables(&self) -> &'static str {
+        "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()"
+    }
+
     fn clustered(&self) -> &'static str {
         ""
     }

@@ -78,6 +78,10 @@ impl Connection for Sqlite {
         Ok(())
     }
 
+    fn tables(&self) -> &'static str {
+        "SELECT name FROM sqlite_schema"
+    }
+
     fn clustered(&self) -> &'static str {
         "WITHOUT ROWID"
     }

@@ -9,7 +9,8 @@ use crate::rows::*;
 pub(crate) async fn every_kind_of_cell_comes_back(site: &Site) {
     let columns =
         "{ xmin = 'double', 'Maß 1.a' = 'int', L = 'long', B = 'bool', S = 'string', G = 'guid', T = 'datetime' }";
-    let archive = site.open(&format!("kind = 'raw'\ncolumns = {columns}")).await;
+    let config = format!("kind = 'raw'\ncolumns = {columns}");
+    let archive = site.open(&config).await;
     let rows = Table::new(vec![
         Column::new("Timestamp", vec![Ticks::MIN, slot(0), Ticks::MAX]),
         Column::nullable("xmin", [Some(f64::NEG_INFINITY), None, Some(3.0)]),
@@ -28,8 +29,8 @@ pub(crate) async fn every_kind_of_cell_comes_back(site: &Site) {
     assert_eq!(archive.series(NO_CAP).await.unwrap(), ["1", "B", "a'; --"]);
     let anchors = archive.anchors(NO_CAP).await.unwrap();
     assert_eq!(column(&anchors, "Series"), "1 B a'; --");
-    assert_eq!(anchors.take(&[]), Table::headers(&archive.anchors_schema()));
-    assert_eq!(rows.take(&[]), Table::headers(&archive.schema()));
+    assert_eq!(anchors.take(&[]), Table::headers(&schemas(&config).anchors));
+    assert_eq!(rows.take(&[]), Table::headers(&schemas(&config).series));
 }
 
 pub(crate) async fn a_window_has_its_leading_row(site: &Site) {

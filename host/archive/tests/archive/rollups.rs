@@ -16,13 +16,14 @@ async fn stale_buckets(archive: &Archive) -> i64 {
 }
 
 pub(crate) async fn every_function_of_windows(site: &Site) {
-    let archive = site.open(&(RAW.replace("raw", "time-range") + EVERY_FUNCTION)).await;
+    let config = RAW.replace("raw", "time-range") + EVERY_FUNCTION;
+    let archive = site.open(&config).await;
     let (null, straddling) = (f64::NAN, (DAY - 1, DAY + 1, 100.0));
     let first_day = [(0, 1, null), (1, 2, 4.0), (2, 8, 1.0), (8, 9, 10.0), (9, 11, 3.0), straddling];
     write(&archive, "m", spans(first_day.into_iter().chain([(3 * DAY, 3 * DAY + 1, null)]))).await;
 
     let buckets = daily(&archive, "m").await;
-    assert_eq!(buckets.take(&[]), Table::headers(&archive.rollup_schemas()["daily"]));
+    assert_eq!(buckets.take(&[]), Table::headers(&schemas(&config).rollups["daily"]));
     assert_eq!(buckets.len(), 2);
     assert_eq!(row(&buckets, 0, 0), "2023-12-31T23:00:00Z 2024-01-01T23:00:00Z 18 4.5 1 10 4 4 3 2.6");
     assert_eq!(row(&buckets, 1, 2), "null null null null 0 null null null");

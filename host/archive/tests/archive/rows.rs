@@ -65,3 +65,7 @@ pub(crate) fn column(table: &Table, name: &str) -> String {
 pub(crate) fn row(table: &Table, row: usize, skip: usize) -> String {
     Vec::from_iter(table.row(row).skip(skip).map(|cell| cell.to_string())).join(" ")
 }
+
+pub(crate) fn schemas(config: &str) -> bulkhead_archive::Schemas {
+    toml::from_str::<bulkhead_archive::ArchiveConfig>(config).unwrap().schemas("any").unwrap()
+}

@@ -1,0 +1,130 @@
+//! A checked grant, and how it connects.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, bail, ensure};
+use bytesize::ByteSize;
+use rumqttc::{Connect, ConnectReturnCode, Packet, QoS, Subscribe, SubscribeFilter};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::{net::TcpStream, sync::Mutex};
+use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
+
+use crate::connection::{Connection, Incoming, KEEP_ALIVE_SECONDS};
+use crate::{Filter, Grant, Need, Subscriber};
+
+/// The filters of a need times those of its grant. Working out what they have in common takes the square of this.
+const MAX_FILTER_PAIRS: usize = 1024;
+/// The length of a text in a packet is 16 bits.
+const MAX_TEXT_BYTES: usize = u16::MAX as usize;
+
+/// What the broker keeps between connections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Session {
+    /// The subscriptions, and each QoS 1 message until it is acknowledged.
+    Persistent,
+    /// Nothing. It has a name of its own, so it takes nothing away from a persistent session of the same grant.
+    Passing,
+}
+
+/// One need on one broker.
+pub struct Client {
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) max_payload: ByteSize,
+    address: (String, u16),
+    tls: Option<TlsConnector>,
+    login: Option<(String, SecretString)>,
+    id: String,
+    session: Session,
+    /// A broker ends a session's connection when another comes, so two subscribers would keep displacing each other.
+    turn: Arc<Mutex<()>>,
+}
+
+impl Client {
+    /// Checks the grant and reads its files, without connecting. Paths start at `base_dir`.
+    pub fn new(
+        need: &Need,
+        grant: &Grant,
+        default_id: &str,
+        session: Session,
+        base_dir: &Path,
+    ) -> anyhow::Result<Self> {
+        ensure!(
+            need.topics.len() * grant.topics.len() <= MAX_FILTER_PAIRS,
+            "the plugin's topic filters times the granted ones are over {MAX_FILTER_PAIRS}; join some with wildcards"
+        );
+        let filters = grant.topics_for(need);
+        let needed = Vec::from_iter(need.topics.iter().map(Filter::as_str));
+        ensure!(
+            !filters.is_empty(),
+            "`topics` has nothing in common with the plugin's {needed:?}; grant some of those"
+        );
+        ensure!(grant.uses_tls() || grant.ca_file.is_none(), "`ca_file` applies only to TLS; use an mqtts:// URL");
+        ensure!(grant.username.is_some() || grant.password.is_none(), "`password` needs a `username`; add one");
+
+        let password = grant.password.as_ref().map(|secret| secret.read(base_dir)).transpose()?.unwrap_or_default();
+        let id = grant.client_id.as_deref().unwrap_or(default_id);
+        ensure!(!id.is_empty(), "`client_id` is empty; remove it, or name the session");
+        let id = match session {
+            Session::Persistent => id.into(),
+            Session::Passing => format!("{id}-{:08x}", fastrand::u32(..)),
+        };
+        let texts = [&id, grant.username.as_deref().unwrap_or_default(), password.expose_secret()];
+        ensure!(texts.iter().all(|text| text.len() <= MAX_TEXT_BYTES), "a name or password is too long for MQTT");
+
+        let ca_file = grant.ca_file.as_ref().map(|path| base_dir.join(path));
+        let tls = grant.uses_tls().then(|| bulkhead_net::tls::client_config(ca_file.as_deref())).transpose()?;
+        let host = grant.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        Ok(Self {
+            address: (host.into(), grant.url.port().unwrap_or(if grant.uses_tls() { 8883 } else { 1883 })),
+            tls: tls.map(TlsConnector::from),
+            login: grant.username.clone().map(|name| (name, password)),
+            max_payload: grant.max_payload,
+            turn: Arc::default(),
+            filters,
+            id,
+            session,
+        })
+    }
+
+    /// Waits until this client has no other subscriber.
+    pub async fn subscriber(self: Arc<Self>) -> Subscriber {
+        Subscriber::new(self.turn.clone().lock_owned().await, self)
+    }
+
+    /// Logs in and asks for the topics. The answer to that may come after messages that the session has kept.
+    pub(crate) async fn connect(&self) -> anyhow::Result<Connection> {
+        let mut connection = self.open().await?;
+        let mut connect = Connect::new(&self.id);
+        (connect.keep_alive, connect.clean_session) = (KEEP_ALIVE_SECONDS, self.session == Session::Passing);
+        if let Some((name, password)) = &self.login {
+            connect.set_login(name, password.expose_secret());
+        }
+        connection.send(Packet::Connect(connect)).await?;
+        let Incoming::Other(Packet::ConnAck(answer)) = connection.receive().await? else {
+            bail!("the server does not answer as an MQTT broker; check the port in `url`");
+        };
+        match answer.code {
+            ConnectReturnCode::Success => {}
+            ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
+                bail!("the broker refused the login; check `username` and `password`")
+            }
+            ConnectReturnCode::BadClientId => bail!("the broker refused the session's name; set another `client_id`"),
+            ConnectReturnCode::RefusedProtocolVersion => bail!("the broker does not speak MQTT 3.1.1; enable that"),
+            ConnectReturnCode::ServiceUnavailable => bail!("the broker says that it is unavailable"),
+        }
+        let qos = if self.session == Session::Persistent { QoS::AtLeastOnce } else { QoS::AtMostOnce };
+        let filters = self.filters.iter().map(|filter| SubscribeFilter::new(filter.to_string(), qos)).collect();
+        connection.send(Packet::Subscribe(Subscribe { pkid: 1, filters })).await?;
+        Ok(connection)
+    }
+
+    async fn open(&self) -> anyhow::Result<Connection> {
+        let socket = TcpStream::connect(&self.address).await.context("cannot reach the broker; check `url`")?;
+        // A broker sends only a few messages ahead of their acknowledgements, so those must not linger.
+        socket.set_nodelay(true)?;
+        let max_payload = self.max_payload.as_u64() as usize;
+        let Some(tls) = &self.tls else { return Ok(Connection::new(socket, max_payload)) };
+        let secured = tls.connect(ServerName::try_from(self.address.0.clone())?, socket).await;
+        Ok(Connection::new(secured.context("TLS failed; check `url` and `ca_file`")?, max_payload))
+    }
+}

@@ -1,0 +1,134 @@
+//! Messages one at a time, over as many connections as it takes.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use bulkhead_net::excerpt;
+use bytes::Bytes;
+use rumqttc::{Packet, PubAck, Publish, QoS, SubscribeReasonCode};
+use tokio::sync::OwnedMutexGuard;
+use tokio::time::{sleep, timeout};
+
+use crate::Client;
+use crate::connection::{Connection, Incoming};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// What happened next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The broker has accepted every topic filter. Messages that it kept may have come before this.
+    Connected,
+    /// A message. It comes again, after a pause, until [`Subscriber::acknowledge`] is called.
+    Message {
+        /// It passes one of the client's filters.
+        topic: String,
+        /// It is within the grant's `max_payload`.
+        payload: Bytes,
+    },
+    /// A message broke this rule of the grant. It is acknowledged, since it could only block the others.
+    Withheld(String),
+    /// The connection is lost or cannot be made, for this reason. The next call tries again.
+    Interrupted(String),
+}
+
+/// A client's one connection. It reads only on demand, so a slow reader leaves the backlog with the broker.
+pub struct Subscriber {
+    client: Arc<Client>,
+    connection: Option<Connection>,
+    /// The last message given out, and whether it has been dealt with.
+    held: Option<(Publish, bool)>,
+    /// Before the next try, at a connection or at the held message.
+    pause: Duration,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Subscriber {
+    pub(crate) fn new(turn: OwnedMutexGuard<()>, client: Arc<Client>) -> Self {
+        Self { client, connection: None, held: None, pause: Duration::ZERO, _turn: turn }
+    }
+
+    /// Waits for the next event. If this is cancelled, drop the subscriber.
+    pub async fn next(&mut self) -> Event {
+        self.advance().await.unwrap_or_else(|error| {
+            // A packet's id means nothing on another connection, where the broker sends the message again.
+            (self.connection, self.held) = (None, None);
+            Event::Interrupted(excerpt(&format!("{error:#}")))
+        })
+    }
+
+    /// Says that the last message is dealt with. The next call of [`Self::next`] tells the broker.
+    pub fn acknowledge(&mut self) {
+        if let Some((_, done)) = &mut self.held {
+            (*done, self.pause) = (true, SHORTEST_PAUSE);
+        }
+    }
+
+    async fn advance(&mut self) -> anyhow::Result<Event> {
+        let connection = match &mut self.connection {
+            Some(connection) => connection,
+            None => {
+                back_off(&mut self.pause).await;
+                let connected = timeout(CONNECT_TIMEOUT, self.client.connect()).await;
+                self.connection.insert(connected.context("the broker does not answer; check `url`")??)
+            }
+        };
+        match self.held.take() {
+            Some((message, false)) => {
+                back_off(&mut self.pause).await;
+                connection.keep_alive().await?;
+                return Ok(self.give_out(message));
+            }
+            Some((message, true)) if message.qos == QoS::AtLeastOnce => {
+                connection.send(Packet::PubAck(PubAck::new(message.pkid))).await?;
+            }
+            Some(_) | None => {}
+        }
+        loop {
+            match connection.receive().await? {
+                Incoming::Message(message) | Incoming::TooLarge(message) if message.qos == QoS::ExactlyOnce => {
+                    bail!("the session holds another client's QoS 2 messages; set a `client_id` of its own")
+                }
+                // A session keeps the subscriptions of earlier grants.
+                Incoming::Message(message) | Incoming::TooLarge(message)
+                    if !self.client.filters.iter().any(|filter| filter.matches(&message.topic)) =>
+                {
+                    return Ok(self.withhold(message, "is outside `topics`; a new `client_id` ends old subscriptions"));
+                }
+                Incoming::Message(message) => return Ok(self.give_out(message)),
+                Incoming::TooLarge(message) => {
+                    let rule = format!("is over {}; if that is expected, raise `max_payload`", self.client.max_payload);
+                    return Ok(self.withhold(message, &rule));
+                }
+                Incoming::Other(Packet::SubAck(answer)) => {
+                    for (filter, code) in self.client.filters.iter().zip(answer.return_codes) {
+                        let accepted = code != SubscribeReasonCode::Failure;
+                        ensure!(accepted, "the broker refused the topics {filter}; check the user's rights there");
+                    }
+                    self.pause = SHORTEST_PAUSE;
+                    return Ok(Event::Connected);
+                }
+                Incoming::Other(_) => {}
+            }
+        }
+    }
+
+    fn give_out(&mut self, message: Publish) -> Event {
+        let event = Event::Message { topic: message.topic.clone(), payload: message.payload.clone() };
+        self.held = Some((message, false));
+        event
+    }
+
+    fn withhold(&mut self, message: Publish, rule: &str) -> Event {
+        let event = Event::Withheld(excerpt(&format!("a message on {:.200} {rule}", message.topic)));
+        self.held = Some((message, true));
+        event
+    }
+}
+
+async fn back_off(pause: &mut Duration) {
+    sleep(*pause).await;
+    *pause = (*pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+}
