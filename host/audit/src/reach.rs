@@ -49,14 +49,21 @@ pub fn reach(manifest: &Manifest, grants: Option<&Grants>) -> Vec<Reach> {
         (format!("every file in {folder}"), READ)
     });
     let http = rows("http", &needs.http, grants.map(|grants| &grants.http), origin);
-    let sql = rows("sql", &needs.sql, grants.map(|grants| &grants.sql), |_, _| {
-        ("whatever the granted role may read".into(), ["read-only query"; 3])
+    let sql = rows("sql", &needs.sql, grants.map(|grants| &grants.sql), |_, grant| {
+        let tables = grant.and_then(|grant| grant.tables.as_ref()).map(|tables| format!("; tables: {}", list(tables)));
+        let functions =
+            grant.and_then(|grant| grant.functions.as_ref()).map(|names| format!("; functions: {}", list(names)));
+        let limits: String = tables.into_iter().chain(functions).collect();
+        (format!("whatever the granted role may read{limits}"), ["read-only query"; 3])
     });
-    let archive = rows("archive", &needs.archive, grants.map(|grants| &grants.archive), |_, _| {
-        ("the granted archive".into(), ["read", "read", "read, write"])
+    let archive = rows("archive", &needs.archive, grants.map(|grants| &grants.archive), |_, grant| {
+        let name = grant.map_or("that the operator chooses", |grant| &grant.archive);
+        (format!("every series in the archive {name}"), ["read", "read", "read, write"])
     });
-    let mqtt = rows("mqtt", &needs.mqtt, grants.map(|grants| &grants.mqtt), |_, _| {
-        ("the granted broker".into(), ["no", "no", "subscribe"])
+    let mqtt = rows("mqtt", &needs.mqtt, grants.map(|grants| &grants.mqtt), |need, grant| {
+        let broker = grant.map_or("a broker that the operator chooses".into(), |grant| grant.url.to_string());
+        let topics = grant.map_or_else(|| need.topics.clone(), |grant| grant.topics_for(need));
+        (format!("{broker}; topics: {}", list(topics)), ["no", "no", "subscribe"])
     });
     let shared = FOR_EVERY_PLUGIN.map(|(capability, target, phases)| Reach::new(capability.into(), target, phases));
     [files, http, sql, archive, mqtt, shared.into()].concat()

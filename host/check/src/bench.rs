@@ -9,6 +9,14 @@ use tempfile::TempDir;
 
 use crate::{Subject, meter::Meter};
 
+/// Where an author's commands keep compiled code. A host's default lies in its state folder, which is its alone.
+pub fn cache_dir(config: &bulkhead_runtime::Config) -> anyhow::Result<PathBuf> {
+    match config.host.cache_dir {
+        Some(_) => Ok(config.cache_dir()),
+        None => Ok(bulkhead_toolchain::cache_dir()?.join("compiled")),
+    }
+}
+
 pub(crate) struct Bench<'a> {
     pub(crate) subject: Subject<'a>,
     pub(crate) meter: Arc<Meter>,
@@ -23,12 +31,7 @@ impl<'a> Bench<'a> {
 
     pub(crate) async fn new(subject: Subject<'a>) -> anyhow::Result<Self> {
         let config = subject.config;
-        // The default lies in the state folder, which is the serving host's.
-        let cache_dir = match config.host.cache_dir {
-            Some(_) => config.cache_dir(),
-            None => bulkhead_toolchain::cache_dir()?.join("compiled"),
-        };
-        let sandbox = Sandbox::new(config.host.max_instances, &cache_dir)?;
+        let sandbox = Sandbox::new(config.host.max_instances, config.host.reply_memory, &cache_dir(config)?)?;
         let code = sandbox.compile(subject.plugin).await?;
         let archives = Archives::default().reconfigured(config.archive_settings(false));
         let surroundings = Surroundings { connector: subject.name.into(), ..config.surroundings(archives) };

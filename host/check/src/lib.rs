@@ -13,6 +13,7 @@ mod verdict;
 
 use std::time::Duration;
 
+pub use bench::cache_dir;
 use bulkhead_model::Bounds;
 use bulkhead_runtime::config::{Config, ConnectorConfig};
 use bulkhead_sandbox::{Blame, Plugin};

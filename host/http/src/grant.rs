@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
 
 use bulkhead_model::Period;
-use bulkhead_net::{OAuth2Config, SecretSource};
+use bulkhead_net::{OAuth2Config, SecretSource, is_loopback};
 use bytesize::ByteSize;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-use url::{Host, Url};
+use url::Url;
 
 use crate::{PathPattern, Rate};
 
@@ -99,13 +99,8 @@ impl Grant {
 
     /// Whether a secret would cross the network unencrypted: over plain HTTP, and off loopback.
     pub fn sends_secrets_in_clear(&self) -> bool {
-        let is_loopback = |url: &Url| match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
         let mut urls = self.oauth2.iter().map(|oauth2| &oauth2.token_url).chain([&self.url]);
-        !self.secrets().is_empty() && urls.any(|url| url.scheme() == "http" && !is_loopback(url))
+        !self.secrets().is_empty() && urls.any(|url| url.scheme() == "http" && !url.host_str().is_some_and(is_loopback))
     }
 
     /// The path of `url`, without a `/` at its end.

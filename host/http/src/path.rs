@@ -33,6 +33,26 @@ impl PathPattern {
         (self.open_ended || !other.open_ended) && self.admits(other.segments.iter().map(Option::as_deref))
     }
 
+    /// The paths that both allow, if there are any.
+    pub fn intersection(&self, other: &Self) -> Option<Self> {
+        let (short, long) = if self.segments.len() <= other.segments.len() { (self, other) } else { (other, self) };
+        if short.segments.len() < long.segments.len() && !short.open_ended {
+            return None;
+        }
+        // The written form of each segment is kept, so that the result can be parsed.
+        let mut written: Vec<_> = long.text.split('/').skip(1).take(long.segments.len()).collect();
+        let shorter = short.segments.iter().zip(short.text.split('/').skip(1));
+        for ((ours, text), (theirs, kept)) in shorter.zip(long.segments.iter().zip(&mut written)) {
+            match (ours, theirs) {
+                (Some(_), None) => *kept = text,
+                (Some(ours), Some(theirs)) if ours != theirs => return None,
+                _ => {}
+            }
+        }
+        written.extend((short.open_ended && long.open_ended).then_some("**"));
+        format!("/{}", written.join("/")).parse().ok()
+    }
+
     /// Servers differ on whether an encoded slash divides a segment, so the path must match on both readings.
     pub(crate) fn matches(&self, path: &Path) -> bool {
         self.admits(path.0.iter().map(|segment| Some(segment.as_str()))) && self.admits(path.pieces().map(Some))

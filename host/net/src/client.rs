@@ -1,5 +1,7 @@
 //! The HTTP client that every outgoing request starts from.
 
+use std::net::IpAddr;
+
 use anyhow::ensure;
 use reqwest::{ClientBuilder, Response, redirect};
 use rustls::ClientConfig;
@@ -22,4 +24,9 @@ pub async fn read_body(mut response: Response, limit: usize) -> anyhow::Result<V
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+/// Whether what is sent to this host, as a URL writes it, stays on the machine.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }

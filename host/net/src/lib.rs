@@ -9,7 +9,7 @@ mod text;
 pub mod tls;
 mod token;
 
-pub use client::{http_client, read_body};
+pub use client::{http_client, is_loopback, read_body};
 pub use oauth2::OAuth2Config;
 pub use secret::SecretSource;
 pub use text::{excerpt, redact_url};

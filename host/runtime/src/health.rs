@@ -11,6 +11,7 @@ use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use serde::Serialize;
 use tracing::Level;
 
+use crate::audit_log::{AuditLog, Event};
 use crate::config::Name;
 use crate::deploy::LoadError;
 use crate::{Answer, Outcome, Progress, metrics::Metrics, throttle::Throttle};
@@ -113,10 +114,16 @@ pub(crate) struct Health {
     guest_lines: Throttle,
     problem_lines: Throttle,
     progress: Option<Progress>,
+    audit_log: Option<Arc<AuditLog>>,
 }
 
 impl Health {
-    pub(crate) fn new(name: Name, metrics: Arc<Metrics>, progress: Option<Progress>) -> Self {
+    pub(crate) fn new(
+        name: Name,
+        metrics: Arc<Metrics>,
+        progress: Option<Progress>,
+        audit_log: Option<Arc<AuditLog>>,
+    ) -> Self {
         let labels = vec![("connector", name.to_string())];
         let report = Report {
             name: name.clone(),
@@ -146,6 +153,7 @@ impl Health {
             name,
             metrics,
             progress,
+            audit_log,
         }
     }
 
@@ -199,6 +207,10 @@ impl Health {
         report.version = plugin.map(|plugin| plugin.manifest().version.clone());
     }
 
+    pub(crate) fn audit(&self, event: Event) {
+        self.audit_log.as_ref().inspect(|log| log.record(&self.name, event));
+    }
+
     /// Adds to the reload history. `result` is a metric label.
     pub(crate) fn changed(&self, result: &str, what: String) {
         match result {
@@ -213,7 +225,9 @@ impl Health {
     pub(crate) fn load_error(&self, error: Option<LoadError>) {
         let previous = std::mem::replace(&mut self.report.lock().load_error, error.clone());
         if let Some(error) = error.filter(|error| previous.as_ref() != Some(error)) {
-            self.changed(if error.is_held() { "held" } else { "refused" }, error.to_string());
+            let reason = error.to_string();
+            self.changed(if error.is_held() { "held" } else { "refused" }, reason.clone());
+            self.audit(if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } });
         }
     }
 
@@ -256,6 +270,7 @@ impl Observer for Health {
 
     fn used(&self, capability: &str) {
         *self.report.lock().used.entry(capability.into()).or_default() += 1;
+        self.audit_log.as_ref().inspect(|log| log.used(&self.name, capability));
     }
 
     fn denied(&self, denial: Denial) {
@@ -266,6 +281,7 @@ impl Observer for Health {
         // The guest may choose what follows the dot, so that stays out of the label.
         let family = capability.split('.').next().unwrap_or_default();
         self.metrics.denials.get_or_create(&self.labels([("capability", family)])).inc();
+        self.audit_log.as_ref().inspect(|log| log.denied(&self.name, denial.clone()));
         remember(&mut self.report.lock().recent_denials, denial);
     }
 }

@@ -6,6 +6,7 @@ use bulkhead_sandbox::{Sandbox, Surroundings, capability::archive::Archives};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
+use crate::audit_log::AuditLog;
 use crate::config::Name;
 use crate::deploy::{self, Builtins, Supervisor, Wanted};
 use crate::entry::{Entry, Standing};
@@ -55,6 +56,7 @@ pub struct Host {
     connectors: RwLock<BTreeMap<Name, Member>>,
     archives: RwLock<Archives>,
     config_error: RwLock<Option<String>>,
+    audit_log: Option<Arc<AuditLog>>,
 }
 
 struct Member {
@@ -69,7 +71,8 @@ impl Host {
         deploy::create_private_dir(&state_dir).with_context(|| {
             format!("cannot make the state folder {}; set host.state_dir to a writable one", state_dir.display())
         })?;
-        let sandbox = Sandbox::new(config.host.max_instances, &config.cache_dir())?;
+        let sandbox = Sandbox::new(config.host.max_instances, config.host.reply_memory, &config.cache_dir())?;
+        let audit_log = (options.mode == Mode::Serve).then(|| AuditLog::start(state_dir.clone())).transpose()?;
         let (current, catalog) = (watch::Sender::new(Arc::new(config.clone())), watch::Sender::new(()));
         let shared = Arc::new(Shared { sandbox, options, state_dir, config: current, catalog });
         let host = Self {
@@ -78,6 +81,7 @@ impl Host {
             connectors: RwLock::default(),
             archives: RwLock::default(),
             config_error: RwLock::default(),
+            audit_log,
         };
         host.reconfigure(config);
         Ok(host.into())
@@ -105,7 +109,7 @@ impl Host {
                 continue;
             }
             let surroundings = Surroundings { connector: name.to_string(), ..surroundings.clone() }.into();
-            let wanted = Wanted { config: connector.clone(), surroundings };
+            let wanted = Wanted { config: connector.clone(), surroundings, trust: config.trust.clone() };
             match connectors.get(name).and_then(|member| member.supervisor.as_ref()) {
                 Some(supervisor) => supervisor.want(wanted),
                 None => {
@@ -128,6 +132,7 @@ impl Host {
                 *self.config_error.write() = Some(error.to_string());
             }
         }
+        self.services().iter().for_each(|(_, service)| service.sharing.forget());
         self.connectors.read().values().flat_map(|member| &member.supervisor).for_each(Supervisor::nudge);
     }
 
@@ -139,7 +144,8 @@ impl Host {
     }
 
     fn new_entry(&self, name: &Name, standing: Standing) -> Arc<Entry> {
-        Entry::new(Health::new(name.clone(), self.metrics.clone(), self.shared.options.progress.clone()), standing)
+        let progress = self.shared.options.progress.clone();
+        Entry::new(Health::new(name.clone(), self.metrics.clone(), progress, self.audit_log.clone()), standing)
     }
 
     /// Waits until every connector has loaded or failed to.
@@ -159,7 +165,7 @@ impl Host {
     /// Answers a range request for a full binding path, without counting it as one of Atlas's.
     pub async fn answer(&self, path: &str, pushdown: &Pushdown) -> Answer {
         match self.route(path) {
-            Some((entry, path)) => entry.answer(path, pushdown).await,
+            Some((entry, path)) => entry.answer(path, pushdown).await.without_slot(),
             None => Answer::not_served(),
         }
     }
@@ -207,5 +213,11 @@ impl Host {
     /// The metrics, as OpenMetrics text.
     pub fn metrics(&self) -> String {
         self.metrics.render()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.audit_log.as_ref().inspect(|log| log.write(true));
     }
 }

@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{ConnectorConfig, OnFailure};
+use crate::config::{CacheConfig, ConnectorConfig, OnFailure};
 use crate::contract::{Guarded, Plan, Repairs, guard};
-use crate::{Source, breaker::Breaker, live::Pusher};
+use crate::sharing::{Execution, Sharing};
+use crate::{Answer, Outcome, Source, breaker::Breaker, live::Pusher};
 
 /// Paths whose columns are remembered. Past this, all are forgotten.
 const MAX_REMEMBERED_COLUMNS: usize = 100_000;
@@ -23,6 +24,7 @@ pub struct Service {
     pub(crate) policy: Policy,
     columns: Mutex<HashMap<String, Option<Arc<Schema>>>>,
     breaker: Breaker,
+    pub(crate) sharing: Sharing,
     pub(crate) pusher: Option<Pusher>,
     /// Polls take at most half of the connector's turns.
     pub(crate) poll_turns: Semaphore,
@@ -41,6 +43,8 @@ pub struct Policy {
     pub poll_interval: Duration,
     /// Range calls that run at once.
     pub concurrency: usize,
+    /// Whether the rows of closed windows are kept.
+    pub cache: Option<CacheConfig>,
 }
 
 impl From<&ConnectorConfig> for Policy {
@@ -50,6 +54,7 @@ impl From<&ConnectorConfig> for Policy {
             on_failure: config.on_failure,
             poll_interval: config.poll_interval.get(),
             concurrency: config.limits.concurrency.get().into(),
+            cache: config.cache,
         }
     }
 }
@@ -61,51 +66,8 @@ impl Default for Policy {
             on_failure: OnFailure::Empty,
             poll_interval: Duration::from_secs(1),
             concurrency: 8,
+            cache: None,
         }
-    }
-}
-
-/// What to tell Atlas. There always is one.
-pub struct Answer {
-    /// The rows.
-    pub rows: Table,
-    /// What Atlas need not do. The residual is the request without this.
-    pub applied: Applied,
-    /// How it came about.
-    pub outcome: Outcome,
-    /// The window that was read, where there was a call on a time series.
-    pub window: Option<Window>,
-    /// What a failure would answer.
-    fallback: (Table, Applied),
-    /// Kept until the rows have left, so that a slow reader holds calls up instead of letting replies pile up.
-    _slot: Slot,
-}
-
-/// How an answer came about.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
-    /// Nothing is at this path.
-    NotServed,
-    /// The rows are the connector's, after these repairs.
-    Served(Repairs),
-    /// The answer is the contract's failure answer.
-    Failed(Fault),
-}
-
-impl Answer {
-    /// No columns, and the whole request left to do.
-    pub(crate) fn not_served() -> Self {
-        Self::new(Table::default(), Applied::default(), Outcome::NotServed)
-    }
-
-    fn new(headers: Table, applied: Applied, outcome: Outcome) -> Self {
-        let fallback = (headers.clone(), applied.clone());
-        Self { rows: headers, applied, outcome, window: None, fallback, _slot: Slot::default() }
-    }
-
-    /// Turns this into the failure answer.
-    pub(crate) fn fail(self, fault: Fault) -> Self {
-        Self { window: self.window, ..Self::new(self.fallback.0, self.fallback.1, Outcome::Failed(fault)) }
     }
 }
 
@@ -117,6 +79,7 @@ impl Service {
             routes: Routes::new(catalog.bindings)?,
             notes: catalog.notes,
             columns: Mutex::default(),
+            sharing: Sharing::new(policy.cache),
             pusher: None,
             poll_turns: Semaphore::new(policy.concurrency.div_ceil(2)),
             revoked: CancellationToken::new(),
@@ -152,7 +115,8 @@ impl Service {
             Ok(None) => return Answer::not_served(),
             Err(fault) => (binding.schema.clone(), Some(fault)),
         };
-        let mut answer = Answer::new(Table::headers(&schema), Applied::default(), Outcome::Served(Repairs::default()));
+        let mut answer =
+            Answer::new(Table::headers(&schema).into(), Applied::default(), Outcome::Served(Repairs::default()));
         let plan = Plan::new(target, pushdown, schema.time_axis.as_deref(), now, self.policy.lookback);
         let window = plan.request.window;
         if !pushdown.is_probe() {
@@ -163,15 +127,15 @@ impl Service {
         if calls && let Some(axis) = &schema.time_axis {
             answer.window = Some(window);
             if self.policy.on_failure == OnFailure::BadQuality {
-                answer.fallback.0 = bad_quality_row(&schema, axis, window.start).unwrap_or(answer.fallback.0);
+                answer.fallback.0 = bad_quality_row(&schema, axis, window.start).map_or(answer.fallback.0, Arc::new);
             }
         }
         match fault {
             Some(fault) => answer.fail(fault),
             None if !calls => answer,
-            None => match self.call(&plan.request, &schema, now).await {
-                Ok(Some((Guarded { rows, claims, repairs }, _slot))) => {
-                    Answer { rows, applied: plan.applied(&claims), outcome: Outcome::Served(repairs), _slot, ..answer }
+            None => match self.sharing.execute(&plan.request, now, self.call(&plan.request, &schema, now)).await {
+                Ok(Some(Execution { rows, claims, repairs, slot })) => {
+                    Answer { rows, applied: plan.applied(&claims), outcome: Outcome::Served(repairs), slot, ..answer }
                 }
                 Ok(None) => Answer::not_served(),
                 Err(fault) => answer.fail(fault),

@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use bulkhead_model::{Applied, Request, Schema, Table, Target, Ticks};
-use bulkhead_sandbox::{Fault, Generation, Slot};
+use bulkhead_sandbox::{Fault, Generation, Slot, Tape};
 
 /// Where rows come from: a sandboxed connector in the product, and native code in tests and benchmarks.
 ///
@@ -15,6 +17,11 @@ pub trait Source: Send + Sync {
     /// Whether a call would start at once.
     fn has_room(&self) -> bool {
         true
+    }
+
+    /// The same source, with all that its capabilities answer going through a tape, if it has capabilities.
+    fn taped(&self, _tape: Tape) -> Option<Arc<dyn Source>> {
+        None
     }
 
     /// The columns of one path whose binding has `columns_vary`.
@@ -40,6 +47,10 @@ impl Source for Generation {
 
     fn has_room(&self) -> bool {
         Generation::has_room(self)
+    }
+
+    fn taped(&self, tape: Tape) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(Generation::taped(self, tape)))
     }
 
     async fn columns(&self, slot: &mut Slot, target: &Target, now: Ticks) -> Result<Option<Schema>, Fault> {

@@ -28,10 +28,12 @@ mod generated {
             default: trappable,
         },
         exports: { default: async },
+        additional_derives: [serde::Deserialize, serde::Serialize],
     });
 }
 
 bulkhead_model::wit_conversions!(wit);
+bulkhead_model::wit_request_conversions!(range);
 
 /// Notes past this many are dropped.
 const MAX_NOTES: usize = 20_000;
@@ -58,67 +60,6 @@ impl TryFrom<range::Catalog> for Catalog {
             notes: catalog.notes.into_iter().take(MAX_NOTES).map(note).collect(),
             refresh: catalog.refresh_seconds.map(|seconds| Duration::from_secs(seconds.max(1).into())),
         })
-    }
-}
-
-impl From<&Request> for range::Request {
-    fn from(request: &Request) -> Self {
-        let filter = |predicate| {
-            let mut nodes = Vec::new();
-            flatten(predicate, &mut nodes);
-            nodes
-        };
-        let key = |key: &SortKey| range::SortKey {
-            field: key.field.column(),
-            descending: key.direction == Direction::Descending,
-        };
-        Self {
-            target: request.target.clone().into(),
-            window: request.window.into(),
-            filters: request.filters.iter().map(filter).collect(),
-            sort: request.sort.iter().map(key).collect(),
-            skip: request.skip,
-            limit: request.limit,
-        }
-    }
-}
-
-/// Appends the nodes of `predicate`, children first, and returns the position of its root.
-fn flatten(predicate: &Predicate, nodes: &mut Vec<range::Node>) -> u32 {
-    let compare = |op: Comparison, left: &Expr, right: &Expr| {
-        range::Node::Compare(range::Comparison { operator: op.into(), left: left.into(), right: right.into() })
-    };
-    let node = match predicate {
-        Predicate::Compare { op, left, right } => compare(*op, left, right),
-        Predicate::And(all) => range::Node::AllOf(all.iter().map(|part| flatten(part, nodes)).collect()),
-        Predicate::Or(any) => range::Node::AnyOf(any.iter().map(|part| flatten(part, nodes)).collect()),
-        Predicate::Not(inner) => range::Node::Negation(flatten(inner, nodes)),
-        // The planner offers no unknown predicate. Its truth is unknown, as is that of `null = null`.
-        Predicate::Unknown(_) => compare(Comparison::Eq, &Expr::Literal(Value::Null), &Expr::Literal(Value::Null)),
-    };
-    nodes.push(node);
-    nodes.len() as u32 - 1
-}
-
-impl From<Comparison> for range::Operator {
-    fn from(comparison: Comparison) -> Self {
-        match comparison {
-            Comparison::Eq => Self::Eq,
-            Comparison::Neq => Self::Neq,
-            Comparison::Lt => Self::Lt,
-            Comparison::Lte => Self::Lte,
-            Comparison::Gt => Self::Gt,
-            Comparison::Gte => Self::Gte,
-        }
-    }
-}
-
-impl From<&Expr> for range::Operand {
-    fn from(expr: &Expr) -> Self {
-        match expr {
-            Expr::Field(field) => Self::Field(field.column()),
-            Expr::Literal(value) => Self::Literal(value.clone().into()),
-        }
     }
 }
 

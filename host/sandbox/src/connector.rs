@@ -1,4 +1,4 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{mem, path::PathBuf, sync::Arc};
 
 use bulkhead_model::{Applied, Catalog, Request, Routes, Schema, Table, Target, Ticks};
 use wasmtime::Store;
@@ -8,7 +8,7 @@ use crate::capability::index::{Index, IndexFile};
 use crate::capability::{Capabilities, rows::Collector};
 use crate::guest::{Cell, Guest, Rights, instantiate};
 use crate::slots::{Pool, Queue};
-use crate::{Compiled, Fault, Limits, Observer, Sandbox, Slot};
+use crate::{Compiled, Fault, Limits, Observer, Sandbox, Slot, Tape};
 
 /// What makes a connector of a plugin.
 pub struct Setup {
@@ -43,6 +43,7 @@ pub struct Connector {
 pub struct Generation {
     pub(crate) connector: Arc<Connector>,
     pub(crate) index: Arc<dyn Index>,
+    tape: Tape,
 }
 
 impl Connector {
@@ -78,7 +79,7 @@ impl Connector {
 
     /// The generation that was published last, perhaps by an earlier run of the host. It may be empty.
     pub async fn last_generation(self: &Arc<Self>) -> Result<Generation, Fault> {
-        Ok(Generation { connector: self.clone(), index: self.index.snapshot().await? })
+        Ok(Generation { connector: self.clone(), index: self.index.snapshot().await?, tape: Tape::default() })
     }
 }
 
@@ -86,6 +87,11 @@ impl Generation {
     /// The connector that this is a generation of.
     pub fn connector(&self) -> &Arc<Connector> {
         &self.connector
+    }
+
+    /// The same generation, with what its range calls ask of their capabilities going through `tape`.
+    pub fn taped(&self, tape: Tape) -> Self {
+        Self { tape, ..self.clone() }
     }
 
     /// Whether a call would start at once, with no other having to wait for it.
@@ -113,23 +119,25 @@ impl Generation {
     /// the guest wrote them. `None` means that the path is not served.
     pub async fn get_range(
         &self,
-        _: &mut Slot,
+        slot: &mut Slot,
         request: &Request,
         schema: &Schema,
         now: Ticks,
     ) -> Result<Option<(Table, Applied)>, Fault> {
-        let mut cell = self.fresh_cell(now, Some(Collector::new(schema, self.connector.limits.result)))?;
+        // A caller that uses its slot again has done with the last reply.
+        slot.memory = Default::default();
+        let mut cell = self.fresh_cell(now, Some(Collector::new(schema)))?;
         let request = range::Request::from(request);
         let answer = cell.run(async |store| range_exports(store).await?.call_get_range(store, &request).await).await?;
-        let rows = match &mut cell.store.data_mut().rights {
-            Rights::GetRange { rows, .. } => rows.take().map(Collector::into_table),
-            _ => None,
-        };
-        Ok(rows.zip(Fault::sort_out(answer)?.map(Applied::from)))
+        let Rights::GetRange { rows: Some(collector), .. } = &mut cell.store.data_mut().rights else { return Ok(None) };
+        slot.memory = mem::take(&mut collector.memory);
+        Ok(Fault::sort_out(answer)?.map(|applied| (mem::take(&mut collector.rows), applied.into())))
     }
 
     fn fresh_cell(&self, now: Ticks, rows: Option<Collector>) -> Result<Cell, Fault> {
-        Cell::new(&self.connector, Rights::GetRange { now, rows }, self.index.clone())
+        let mut cell = Cell::new(&self.connector, Rights::GetRange { now, rows }, self.index.clone())?;
+        cell.store.data_mut().tape = self.tape.clone();
+        Ok(cell)
     }
 }
 

@@ -3,6 +3,7 @@ use std::sync::{Arc, Weak};
 use std::{num::NonZeroU16, path::Path, thread, time::Duration};
 
 use anyhow::Context;
+use bytesize::ByteSize;
 use parking_lot::Mutex;
 use wasmtime::component::{InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
@@ -32,9 +33,10 @@ pub struct Compiled {
 }
 
 impl Sandbox {
-    /// A sandbox in which `max_instances` range calls can run at once. Compiled code is kept in `cache_dir`.
-    pub fn new(max_instances: NonZeroU16, cache_dir: &Path) -> anyhow::Result<Arc<Self>> {
-        let pool = Pool::new(max_instances);
+    /// A sandbox in which `max_instances` range calls can run at once, with `reply_memory` for their rows. Compiled
+    /// code is kept in `cache_dir`.
+    pub fn new(max_instances: NonZeroU16, reply_memory: ByteSize, cache_dir: &Path) -> anyhow::Result<Arc<Self>> {
+        let pool = Pool::new(max_instances, reply_memory);
         let engine = Engine::new(config().allocation_strategy(pooling(pool.capacity()))).or_else(|error| {
             tracing::warn!("no room for the instance pool, so calls will be slower; is `ulimit -v` set? ({error})");
             Engine::new(

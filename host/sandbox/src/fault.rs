@@ -2,10 +2,10 @@ use std::fmt::{self, Display};
 
 use bulkhead_model::Error;
 use bulkhead_net::excerpt;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Why a call has no answer.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
     /// Who can mend it.
@@ -19,7 +19,7 @@ pub struct Fault {
 }
 
 /// Whose fault a failure is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Blame {
     /// The plugin's code.
@@ -33,7 +33,7 @@ pub enum Blame {
 }
 
 /// What went wrong in a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
     /// The guest panicked or overflowed its stack.

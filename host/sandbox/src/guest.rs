@@ -4,15 +4,15 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use bulkhead_model::{Period, Ticks};
 use bulkhead_net::excerpt;
-use serde::Serialize;
-use tokio::time::Instant;
+use serde::{Deserialize, Serialize};
+use tokio::{sync::watch, time::Instant};
 use wasmtime::component::{Instance, ResourceTable};
 use wasmtime::{Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bindings::wit;
 use crate::capability::{self, feeds::Feeds, index::Index, log::Log, rows::Collector, upstream::Upstream};
-use crate::{Blame, Connector, Denial, Fault, FaultKind, limits::MemoryLimiter, live::Outbox};
+use crate::{Blame, Connector, Denial, Fault, FaultKind, Tape, limits::MemoryLimiter, live::Outbox};
 
 /// Open files, streams and requests, per instance.
 const MAX_HANDLES: usize = 256;
@@ -20,7 +20,7 @@ const MAX_HANDLES: usize = 256;
 const GRACE: Duration = Duration::from_millis(20);
 
 /// The three phases, each with its own rights.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     /// Lists the catalog, and may write the index.
@@ -52,12 +52,15 @@ pub(crate) struct Guest {
     pub(crate) log: Log,
     pub(crate) upstream: Upstream,
     pub(crate) archive: capability::archive::State,
+    pub(crate) files: capability::files::State,
     pub(crate) http: capability::http::State,
     pub(crate) sql: capability::sql::State,
     pub(crate) wasi: WasiCtx,
     pub(crate) table: ResourceTable,
     memory: MemoryLimiter,
-    pub(crate) deadline: Instant,
+    /// It moves while the call waits for memory.
+    pub(crate) deadline: watch::Sender<Instant>,
+    pub(crate) tape: Tape,
 }
 
 impl Rights {
@@ -77,6 +80,10 @@ impl Guest {
         let error = wit::Error::Plugin(format!("{capability} was denied in {}: {}", denial.phase, denial.rule));
         self.connector.observer.denied(denial);
         error
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        *self.deadline.borrow()
     }
 
     fn timeout(&self) -> (Period, &'static str) {
@@ -103,7 +110,8 @@ impl WasiView for Guest {
     }
 }
 
-/// One instance's store, which needs a [`Slot`](crate::Slot) for as long as it lives. After a fault it must be dropped, since the guest may have stopped anywhere.
+/// One instance's store, which needs a [`Slot`](crate::Slot) for as long as it lives. After a fault it must be
+/// dropped, since the guest may have stopped anywhere.
 pub(crate) struct Cell {
     pub(crate) store: Store<Guest>,
 }
@@ -121,7 +129,9 @@ impl Cell {
             archive: Default::default(),
             http: Default::default(),
             sql: Default::default(),
-            deadline: Instant::now(),
+            deadline: watch::Sender::new(Instant::now()),
+            tape: Tape::default(),
+            files: Default::default(),
             rights,
             index,
             log,
@@ -131,7 +141,7 @@ impl Cell {
         store.limiter(|guest| &mut guest.memory);
         store.set_max_component_handles(MAX_HANDLES);
         store.epoch_deadline_callback(|store| {
-            if Instant::now() >= store.data().deadline {
+            if Instant::now() >= store.data().deadline() {
                 return Err(store.data().out_of_time().into());
             }
             // Tokio's own yield lets sockets and timers be polled before this guest goes on.
@@ -146,19 +156,32 @@ impl Cell {
         call: impl AsyncFnOnce(&mut Store<Guest>) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
         let guest = self.store.data_mut();
-        let deadline = Instant::now() + guest.timeout().0.get();
-        guest.deadline = deadline;
+        guest.deadline.send_replace(Instant::now() + guest.timeout().0.get());
+        let deadline = guest.deadline.subscribe();
         guest.upstream.reset();
         guest.archive.reset();
         guest.http.reset();
         guest.sql.reset();
         self.store.set_epoch_deadline(1);
-        let outcome = tokio::time::timeout_at(deadline + GRACE, call(&mut self.store)).await;
+        let outcome = tokio::select! {
+            biased;
+            outcome = call(&mut self.store) => Some(outcome),
+            () = expiry(deadline) => None,
+        };
         let guest = self.store.data_mut();
-        let last_words = guest.log.finish(&*guest.connector.observer, matches!(outcome, Ok(Err(_))));
+        let last_words = guest.log.finish(&*guest.connector.observer, matches!(outcome, Some(Err(_))));
         match outcome {
-            Ok(result) => result.map_err(|error| Fault::from_trap(&error, last_words)),
-            Err(_elapsed) => Err(guest.out_of_time()),
+            Some(result) => result.map_err(|error| Fault::from_trap(&error, last_words)),
+            None => Err(guest.out_of_time()),
+        }
+    }
+}
+
+async fn expiry(mut deadline: watch::Receiver<Instant>) {
+    loop {
+        let due = *deadline.borrow_and_update() + GRACE;
+        if !matches!(tokio::time::timeout_at(due, deadline.changed()).await, Ok(Ok(()))) {
+            return;
         }
     }
 }

@@ -2,12 +2,12 @@ use std::num::NonZeroU16;
 
 use bulkhead_model::Period;
 use bytesize::ByteSize;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Blame, Fault, FaultKind};
 
 /// What one connector may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// For one range call or live callback, from when it starts to run.

@@ -1,4 +1,4 @@
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Phase;
 
@@ -18,7 +18,7 @@ pub trait Observer: Send + Sync {
 }
 
 /// Something that a guest tried and was refused.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Denial {
     /// Such as `files.data` or `index`.
     pub capability: String,

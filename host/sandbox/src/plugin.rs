@@ -1,12 +1,11 @@
-use std::{fmt, str::FromStr};
+use std::collections::BTreeMap;
 
 use bulkhead_net::excerpt;
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
-use wasmparser::{Parser, Payload};
+use wasmparser::{Parser, Payload, ValidPayload, Validator, WasmFeatures};
+use wasmparser::{component_types::ComponentEntityType, types::Types};
 
-use crate::Manifest;
+use crate::{Digest, Manifest};
 
 /// A component, and what can be known of it without compiling or running any of it.
 #[derive(Clone, Debug)]
@@ -115,61 +114,58 @@ impl Plugin {
     pub fn interface_version(&self) -> &str {
         &self.interface_version
     }
+
+    /// Validates the component's structure, and lists what it takes from the host and offers it.
+    pub fn interfaces(&self) -> Result<Interfaces, PluginError> {
+        let (mut validator, mut depth) = (Validator::new_with_features(WasmFeatures::all()), 0);
+        let (mut imports, mut interfaces) = (Vec::new(), Interfaces::default());
+        for payload in Parser::new(0).parse_all(&self.bytes) {
+            let payload = payload?;
+            match (validator.payload(&payload)?, payload) {
+                (_, Payload::Version { .. }) => depth += 1,
+                (ValidPayload::End(_), _) if depth > 1 => depth -= 1,
+                (_, Payload::ComponentImportSection(section)) if depth == 1 => {
+                    section.into_iter().try_for_each(|import| import.map(|import| imports.push(import.name.name)))?;
+                }
+                (_, Payload::ComponentExportSection(section)) if depth == 1 => {
+                    section
+                        .into_iter()
+                        .try_for_each(|item| item.map(|item| interfaces.exports.push(item.name.name.into())))?;
+                }
+                (ValidPayload::End(types), _) => {
+                    interfaces.imports.extend(imports.iter().map(|&name| (name.into(), functions(&types, name))));
+                }
+                _ => {}
+            }
+        }
+        Ok(interfaces)
+    }
+}
+
+/// The outermost imports and exports of a component.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interfaces {
+    /// Each import's name, with the functions that are taken from it.
+    pub imports: BTreeMap<String, Vec<String>>,
+    /// Each export's name.
+    pub exports: Vec<String>,
+}
+
+fn functions(types: &Types, import: &str) -> Vec<String> {
+    match types.as_ref().component_item_for_import(import).map(|item| item.ty) {
+        Some(ComponentEntityType::Instance(id)) => {
+            let exports = types.as_ref().get(id).into_iter().flat_map(|instance| &instance.exports);
+            let functions = exports.filter(|(_, item)| matches!(item.ty, ComponentEntityType::Func(_)));
+            functions.map(|(name, _)| name.clone()).collect()
+        }
+        Some(ComponentEntityType::Func(_)) => vec![import.into()],
+        _ => Vec::new(),
+    }
 }
 
 /// The part of a version within which releases are compatible.
 fn series(version: &str) -> Option<&str> {
     version.rsplit_once('.').map(|(series, _patch)| series)
-}
-
-/// A SHA-256, written as 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Digest(pub [u8; 32]);
-
-impl Digest {
-    /// The digest of `bytes`.
-    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
-    }
-}
-
-impl FromStr for Digest {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let digits = text.trim().trim_start_matches("sha256:");
-        hex::FromHex::from_hex(digits)
-            .map(Self)
-            .map_err(|_| "a SHA-256 is 64 hexadecimal digits, as `sha256sum` prints them")
-    }
-}
-
-impl TryFrom<String> for Digest {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Digest> for String {
-    fn from(digest: Digest) -> Self {
-        digest.to_string()
-    }
-}
-
-/// A precision shortens it: `{:.12}`.
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
-    }
-}
-
-impl fmt::Debug for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
 }
 
 #[cfg(test)]

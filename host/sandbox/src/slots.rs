@@ -2,8 +2,10 @@
 
 use std::{num::NonZeroU16, sync::Arc};
 
+use bytesize::ByteSize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::budget::{Budget, Share};
 use crate::{Blame, Fault, FaultKind, Limits};
 
 /// The host's instances, in two halves. Range calls compete for the shared half. Each connector can have one call,
@@ -12,21 +14,30 @@ pub(crate) struct Pool {
     shared: Arc<Semaphore>,
     spare: Arc<Semaphore>,
     half: u32,
+    pub(crate) reply_memory: Budget,
 }
 
-/// The right to hold one instance.
+/// The right to hold one instance, and the memory for its reply.
 #[derive(Default)]
 pub struct Slot {
     _permits: Vec<OwnedSemaphorePermit>,
+    pub(crate) memory: Share,
+}
+
+impl FromIterator<OwnedSemaphorePermit> for Slot {
+    fn from_iter<I: IntoIterator<Item = OwnedSemaphorePermit>>(permits: I) -> Self {
+        Self { _permits: permits.into_iter().collect(), memory: Share::default() }
+    }
 }
 
 impl Pool {
     /// With fewer, the live instances of a handful of connectors would leave none.
     const MIN_SPARE: u32 = 32;
 
-    pub(crate) fn new(max_instances: NonZeroU16) -> Arc<Self> {
+    pub(crate) fn new(max_instances: NonZeroU16, reply_memory: ByteSize) -> Arc<Self> {
         let half = u32::from(max_instances.get());
-        Arc::new(Self { shared: semaphore(half), spare: semaphore(half.max(Self::MIN_SPARE)), half })
+        let (shared, spare) = (semaphore(half), semaphore(half.max(Self::MIN_SPARE)));
+        Arc::new(Self { shared, spare, half, reply_memory: Budget::new(reply_memory) })
     }
 
     pub(crate) fn capacity(&self) -> u32 {
@@ -37,7 +48,7 @@ impl Pool {
     pub(crate) fn live_slot(&self) -> Result<Slot, Fault> {
         let permit = self.spare.clone().try_acquire_owned();
         let full = |_| overload("there is no room for another live instance; raise host.max_instances");
-        Ok(Slot { _permits: vec![permit.map_err(full)?] })
+        Ok(Slot::from_iter([permit.map_err(full)?]))
     }
 
     /// A slot outside the connector's queue, so that a busy connector still notices changes.
@@ -47,7 +58,7 @@ impl Pool {
             permit = acquire(&self.spare) => permit,
             permit = acquire(&self.shared) => permit,
         };
-        Slot { _permits: permit.into_iter().collect() }
+        Slot::from_iter(permit)
     }
 }
 
@@ -86,7 +97,7 @@ impl Queue {
                 shared = acquire(&self.pool.shared) => [shared, None],
                 spare = async { [acquire(&self.spare_share).await, acquire(&self.pool.spare).await] } => spare,
             };
-            Slot { _permits: instance.into_iter().chain([running, Some(admitted)]).flatten().collect() }
+            Slot::from_iter(instance.into_iter().chain([running, Some(admitted)]).flatten())
         };
         tokio::time::timeout(queue_timeout.get(), turn).await.map_err(|_| {
             overload(format!(
@@ -119,7 +130,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_call_is_refused_when_the_queue_is_full_or_the_wait_too_long() {
-        let queue = queue(&Pool::new(NonZeroU16::MAX), "concurrency = 1\nqueue = 1");
+        let queue = queue(&Pool::new(NonZeroU16::MAX, ByteSize::gib(1)), "concurrency = 1\nqueue = 1");
         let running = queue.enter().await.unwrap();
         let (waiting, refused) = tokio::join!(queue.enter(), queue.enter());
         assert!(waiting.err().unwrap().message.contains("waited 2m for its turn"));
@@ -130,7 +141,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_connector_that_fills_the_pool_cannot_keep_another_out() {
-        let pool = Pool::new(NonZeroU16::MIN);
+        let pool = Pool::new(NonZeroU16::MIN, ByteSize::gib(1));
         let (noisy, quiet) = (queue(&pool, ""), queue(&pool, ""));
         let _held = [noisy.enter().await.unwrap(), noisy.enter().await.unwrap()];
         assert!(noisy.enter().await.is_err());

@@ -4,7 +4,6 @@ use std::{fs, net::Ipv4Addr, net::SocketAddr};
 
 use anyhow::Context;
 use bulkhead_model::{Catalog, Severity};
-use bulkhead_net::SecretSource;
 use bulkhead_sandbox::{Blame, Fault, Generation, Grants};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;

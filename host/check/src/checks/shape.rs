@@ -83,7 +83,7 @@ pub(super) async fn expect_headers(
     let service = service.map_err(|error| UNDESCRIBED.found(error))?;
     let answer = service.answer(&probe.target.path, request, now()).await;
     match &answer.outcome {
-        Outcome::Served(_) if answer.rows == Table::headers(&probe.schema) => Ok(()),
+        Outcome::Served(_) if *answer.rows == Table::headers(&probe.schema) => Ok(()),
         Outcome::Served(_) => {
             let fields: Vec<_> = answer.rows.columns().iter().map(|column| column.field()).collect();
             let now = bulkhead_model::Schema { fields, time_axis: None };

@@ -17,7 +17,7 @@ impl Report {
             ("skipped", self.count(Status::NotApplicable)),
         ]
         .map(|(name, count)| (name, count.to_string()));
-        let mut xml = Writer::new_with_indent(out, b' ', 2);
+        let mut xml = Writer::new_with_indent(out, ' ', 2);
         xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
         xml.create_element("testsuite")
             .with_attribute(("name", self.plugin.as_str()))

@@ -1,7 +1,9 @@
-use std::{borrow::Borrow, fmt, ops::Deref, path::PathBuf, sync::Arc};
+use std::{borrow::Borrow, fmt, ops::Deref, path::PathBuf, str::FromStr, sync::Arc};
 
 use bulkhead_model::Period;
 use bulkhead_sandbox::{Digest, Grants, Limits};
+use bulkhead_trust::Reference;
+use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 /// `[connectors.NAME]`.
@@ -32,6 +34,19 @@ pub struct ConnectorConfig {
     /// What a failed call answers.
     #[serde(default)]
     pub on_failure: OnFailure,
+    /// Keeps the rows of closed windows. There is none by default, since late data exists.
+    pub cache: Option<CacheConfig>,
+}
+
+/// A connector's `cache`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CacheConfig {
+    /// What the rows may take in memory.
+    pub size: ByteSize,
+    /// How long after its end a window counts as closed.
+    #[serde(default = "seconds::<3600>")]
+    pub closed_after: Period,
 }
 
 fn seconds<const N: u32>() -> Period {
@@ -71,18 +86,33 @@ fn json(value: toml::Value) -> serde_json::Value {
 
 /// Where a plugin comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(from = "String", into = "String")]
+#[serde(try_from = "String", into = "String")]
 pub enum Origin {
     /// `builtin:NAME`, which is part of this program.
     Builtin(String),
     /// A `.wasm` file.
     File(PathBuf),
+    /// `oci://…`, in a registry.
+    Oci(Reference),
 }
 
-impl From<String> for Origin {
-    fn from(text: String) -> Self {
-        text.strip_prefix("builtin:")
-            .map_or_else(|| Self::File(text.as_str().into()), |name| Self::Builtin(name.into()))
+impl FromStr for Origin {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.strip_prefix("builtin:") {
+            Some(name) => Ok(Self::Builtin(name.into())),
+            None if text.starts_with(Reference::SCHEME) => text.parse().map(Self::Oci),
+            None => Ok(Self::File(text.into())),
+        }
+    }
+}
+
+impl TryFrom<String> for Origin {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
     }
 }
 
@@ -97,6 +127,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
             Self::File(path) => path.display().fmt(f),
+            Self::Oci(reference) => reference.fmt(f),
         }
     }
 }

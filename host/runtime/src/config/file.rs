@@ -63,7 +63,8 @@ impl ConfigFile {
         &self.path
     }
 
-    pub(super) fn absolute_path(&self) -> &Path {
+    /// The path from the root.
+    pub fn absolute_path(&self) -> &Path {
         &self.absolute_path
     }
 
@@ -83,13 +84,22 @@ impl ConfigFile {
 
     /// An error at the key with this path, or as far along the path as the file goes.
     pub fn error_at(&self, keys: &[&str], message: impl fmt::Display) -> ConfigError {
+        self.error_at_offset(self.offset_of(keys), with_near_miss(&message.to_string()))
+    }
+
+    /// The line of the key with this path, or of as much of the path as the file has.
+    pub fn line_of(&self, keys: &[&str]) -> usize {
+        self.text.get(..self.offset_of(keys)).unwrap_or_default().matches('\n').count() + 1
+    }
+
+    fn offset_of(&self, keys: &[&str]) -> usize {
         let document = DeTable::parse(&self.text).ok();
         let (mut table, mut offset) = (document.as_ref().map(|document| document.get_ref()), 0);
         for &wanted in keys {
             let Some((key, value)) = table.and_then(|table| table.get_key_value(wanted)) else { break };
             (table, offset) = (value.get_ref().as_table(), key.span().start);
         }
-        self.error_at_offset(offset, with_near_miss(&message.to_string()))
+        offset
     }
 
     pub(super) fn error_at_offset(&self, offset: usize, message: impl fmt::Display) -> ConfigError {

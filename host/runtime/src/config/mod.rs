@@ -11,7 +11,8 @@ use bulkhead_archive::ArchiveConfig;
 use bulkhead_model::Period;
 use bulkhead_net::SecretSource;
 use bulkhead_sandbox::{Surroundings, capability::archive};
-pub use connector::{ConnectorConfig, Name, OnFailure, Origin};
+use bytesize::ByteSize;
+pub use connector::{CacheConfig, ConnectorConfig, Name, OnFailure, Origin};
 pub use file::{ConfigError, ConfigFile};
 use serde::Deserialize;
 
@@ -33,6 +34,12 @@ pub struct Config {
     /// By the name that grants refer to them by.
     #[serde(default)]
     pub archives: BTreeMap<Name, ArchiveConfig>,
+    /// Whose signatures count.
+    #[serde(default)]
+    pub trust: bulkhead_trust::Policy,
+    /// By the host, with its port, as `oci://` references write it.
+    #[serde(default)]
+    pub registries: BTreeMap<String, bulkhead_trust::RegistryConfig>,
     /// Where this came from.
     #[serde(skip)]
     pub file: Arc<ConfigFile>,
@@ -48,6 +55,8 @@ pub struct HostConfig {
     pub cache_dir: Option<PathBuf>,
     /// Range calls that run at once, over all connectors.
     pub max_instances: NonZeroU16,
+    /// What the rows of all replies may take together. Past it, calls wait.
+    pub reply_memory: ByteSize,
     /// The ceiling on every archive's `max_retroactive_reach`.
     pub max_retroactive_reach: Option<Period>,
 }
@@ -57,6 +66,7 @@ impl Default for HostConfig {
         Self {
             state_dir: "state".into(),
             cache_dir: None,
+            reply_memory: ByteSize::gib(1),
             max_retroactive_reach: None,
             max_instances: const { NonZeroU16::new(128).unwrap() },
         }
@@ -140,6 +150,7 @@ impl Config {
         let grants = self.connectors.values().flat_map(|connector| connector.grants.secrets());
         let secrets = grants.chain(self.atlas.iter().flat_map(AtlasConfig::secrets)).chain(&self.console.token);
         let secrets = secrets.chain(self.archives.values().flat_map(|archive| &archive.url));
+        let secrets = secrets.chain(self.registries.values().flat_map(|registry| &registry.password));
         private.extend(secrets.filter_map(|secret| Some((secret.file(self.base_dir())?, "a secret file"))));
         Surroundings { base_dir: self.base_dir().into(), private, archives, connector: String::new() }
     }

@@ -1,8 +1,8 @@
 use std::fmt;
 
-use bulkhead_sandbox::{Blame, Fault, GrantError};
+use bulkhead_sandbox::{Blame, Digest, Fault, GrantError};
 
-use crate::config::ConfigFile;
+use crate::config::{ConfigFile, Origin};
 
 /// Why a connector does not run as it is configured.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +20,15 @@ impl LoadError {
         Self { keys: vec![key.into()], message: format!("{message:#}"), blame: Blame::Configuration, held: false }
     }
 
-    /// New code that works, but needs the operator's approval.
-    pub(super) fn held(message: impl fmt::Display) -> Self {
+    /// The code cannot be had. A registry may be down, so it is asked again.
+    pub(super) fn unavailable(origin: &Origin, message: impl fmt::Display) -> Self {
+        let blame = if matches!(origin, Origin::Oci(_)) { Blame::Source } else { Blame::Configuration };
+        Self { blame, ..Self::at("plugin", message) }
+    }
+
+    /// New code that needs the operator's approval, because of what it `does`.
+    pub(super) fn held(digest: Digest, does: &str) -> Self {
+        let message = format!("the new code is held; to approve it, set sha256 = \"{digest}\". It {does}");
         Self { held: true, ..Self::at("plugin", message) }
     }
 

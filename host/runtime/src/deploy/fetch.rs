@@ -1,25 +1,66 @@
-use std::{fs::File, io::Read, path::Path};
+//! Gets a plugin's bytes, and decides whether they may run.
+
+use std::{fs::File, io, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
 use bulkhead_sandbox::Plugin;
+use bulkhead_trust::{Artifact, Cache, MAX_SIGNATURE_BYTES, Policy, Registry, Signer, signature_path};
 use bytes::Bytes;
 
-use crate::config::Origin;
+use crate::config::{Config, Origin};
 
 /// The plugins that are part of the program, by name.
 pub type Builtins = &'static [(&'static str, &'static [u8])];
 
-/// Reads a plugin, without compiling or running it. A relative path starts at `base_dir`.
-pub async fn fetch(origin: &Origin, base_dir: &Path, builtins: Builtins) -> anyhow::Result<Plugin> {
-    let (source, base_dir) = (origin.clone(), base_dir.to_owned());
+/// A plugin as it was read. Its digest and signer are those of the very bytes that get compiled.
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    /// The component.
+    pub plugin: Plugin,
+    /// The signature that came with it, by whatever key.
+    pub signature: Option<String>,
+    /// The trusted key that made that signature.
+    pub signer: Option<Signer>,
+    /// Part of the program, and so trusted as far as the program is.
+    pub(super) builtin: bool,
+}
+
+impl Fetched {
+    pub(super) fn verify(Artifact { component, signature }: Artifact, trust: &Policy) -> anyhow::Result<Self> {
+        let plugin = Plugin::new(component)?;
+        let signer = trust.signer(plugin.bytes(), signature.as_deref())?;
+        Ok(Self { plugin, signature, signer, builtin: false })
+    }
+
+    /// Whether `trust` lets it run.
+    pub fn admit(&self, trust: &Policy) -> anyhow::Result<()> {
+        if self.builtin { Ok(()) } else { trust.admit(self.signer.as_ref()) }
+    }
+}
+
+/// Reads a plugin and checks its signature, without compiling or running it.
+pub async fn fetch(origin: &Origin, config: &Config, builtins: Builtins) -> anyhow::Result<Fetched> {
+    let (source, config, runtime) = (origin.clone(), config.clone(), tokio::runtime::Handle::current());
     let read = tokio::task::spawn_blocking(move || {
-        let bytes = match &source {
-            Origin::Builtin(name) => builtin(name, builtins)?,
-            Origin::File(path) => read_file(&base_dir.join(path))?,
+        let artifact = match &source {
+            Origin::Builtin(name) => Artifact { component: builtin(name, builtins)?, signature: None },
+            Origin::File(path) => read_artifact(&config.base_dir().join(path))?,
+            Origin::Oci(reference) => {
+                let registry = config.registry(reference)?;
+                runtime.block_on(Cache::new(config.state_dir().join("oci")).pull(&registry, Plugin::MAX_SIZE))?
+            }
         };
-        anyhow::Ok(Plugin::new(bytes)?)
+        let builtin = matches!(source, Origin::Builtin(_));
+        anyhow::Ok(Fetched { builtin, ..Fetched::verify(artifact, &config.trust)? })
     });
     read.await?.with_context(|| format!("cannot load {origin}"))
+}
+
+impl Config {
+    /// A client for the registry that `reference` names, set up as `[registries]` says.
+    pub fn registry(&self, reference: &bulkhead_trust::Reference) -> anyhow::Result<Registry> {
+        Registry::new(reference, &self.registries.get(&reference.host).cloned().unwrap_or_default(), self.base_dir())
+    }
 }
 
 fn builtin(name: &str, builtins: Builtins) -> anyhow::Result<Bytes> {
@@ -30,10 +71,20 @@ fn builtin(name: &str, builtins: Builtins) -> anyhow::Result<Bytes> {
     })
 }
 
-pub(super) fn read_file(path: &Path) -> anyhow::Result<Bytes> {
+/// A `.wasm` file, and the `.minisig` file beside it if there is one.
+pub(super) fn read_artifact(path: &Path) -> anyhow::Result<Artifact> {
+    let component = read_file(path, Plugin::MAX_SIZE + 1)?.into();
+    let signature = match read_file(&signature_path(path), MAX_SIGNATURE_BYTES) {
+        Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::NotFound) => None,
+        read => Some(String::from_utf8_lossy(&read.context("its signature cannot be read")?).into_owned()),
+    };
+    Ok(Artifact { component, signature })
+}
+
+fn read_file(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
     // Opening a named pipe would wait for ever.
     ensure!(path.metadata()?.is_file(), "it is not a file; give the path of a .wasm component");
     let mut bytes = Vec::new();
-    File::open(path)?.take(Plugin::MAX_SIZE as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes.into())
+    File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -8,7 +8,7 @@ mod version;
 mod vet;
 
 pub use error::LoadError;
-pub use fetch::{Builtins, fetch};
+pub use fetch::{Builtins, Fetched, fetch};
 pub(crate) use store::create_private_dir;
 pub use store::roll_back;
 pub(crate) use supervisor::{Supervisor, Wanted};

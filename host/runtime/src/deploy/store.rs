@@ -8,10 +8,11 @@ use std::{fs, io, io::Write};
 
 use anyhow::{Context, ensure};
 use bulkhead_model::Catalog;
-use bulkhead_sandbox::{Digest, Plugin};
+use bulkhead_sandbox::Digest;
+use bulkhead_trust::{Policy, signature_path};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::fetch::{Builtins, fetch, read_file};
+use super::fetch::{Builtins, Fetched, fetch, read_artifact};
 use crate::config::{Config, Origin};
 
 const FORMAT: u32 = 1;
@@ -79,30 +80,33 @@ impl Store {
         self.read(ROLLBACK)
     }
 
-    pub(super) fn plugin(&self, digest: Digest) -> anyhow::Result<Plugin> {
+    /// Code that ran before, checked against today's keys. It counts as built in if it is one of `builtins`.
+    pub(super) fn plugin(&self, digest: Digest, trust: &Policy, builtins: Builtins) -> anyhow::Result<Fetched> {
         let path = self.plugin_file(digest);
-        let plugin = read_file(&path).and_then(|bytes| Ok(Plugin::new(bytes)?));
-        let plugin = plugin.with_context(|| format!("cannot load {}", path.display()))?;
+        let kept = read_artifact(&path).and_then(|artifact| Fetched::verify(artifact, trust));
+        let kept = kept.with_context(|| format!("cannot load {}", path.display()))?;
         ensure!(
-            plugin.digest() == digest,
+            kept.plugin.digest() == digest,
             "{} has been changed, and no longer has the digest in its name",
             path.display()
         );
-        Ok(plugin)
+        Ok(Fetched { builtin: builtins.iter().any(|(_, bytes)| *bytes == &**kept.plugin.bytes()), ..kept })
     }
 
-    pub(super) fn save_deployed(&self, origin: Origin, plugin: &Plugin, settings: String) -> anyhow::Result<()> {
-        let digest = plugin.digest();
-        let previous =
-            self.deployed().and_then(|last| if last.digest == digest { last.previous } else { Some(last.digest) });
-        if self.plugin(digest).is_err() {
-            self.replace(&self.plugin_file(digest), plugin.bytes())?;
+    pub(super) fn save_deployed(&self, origin: Origin, code: &Fetched, settings: String) -> anyhow::Result<()> {
+        let digest = code.plugin.digest();
+        let (file, last) = (self.plugin_file(digest), self.deployed());
+        let previous = last.and_then(|last| if last.digest == digest { last.previous } else { Some(last.digest) });
+        if !fs::read(&file).is_ok_and(|kept| kept == **code.plugin.bytes()) {
+            self.replace(&file, code.plugin.bytes())?;
+        }
+        if let Some(signature) = &code.signature {
+            self.replace(&signature_path(&file), signature.as_bytes())?;
         }
         self.write(DEPLOYED, &Deployed { origin, digest, settings, previous })?;
-        self.remove_all_but(
-            "wasm",
-            &[Some(digest), previous].into_iter().flatten().map(|kept| self.plugin_file(kept)).collect::<Vec<_>>(),
-        );
+        let kept: Vec<_> = previous.map(|previous| self.plugin_file(previous)).into_iter().chain([file]).collect();
+        self.remove_all_but("wasm", &kept);
+        self.remove_all_but("minisig", &kept.iter().map(|file| signature_path(file)).collect::<Vec<_>>());
         Ok(())
     }
 
@@ -168,8 +172,8 @@ pub async fn roll_back(config: &Config, name: &str, builtins: Builtins) -> anyho
         connector.sha256.is_none_or(|pin| pin == run),
         "{name} is pinned to other code; remove its sha256, or set it to \"{run}\""
     );
-    store.plugin(run)?;
-    let instead_of = fetch(&connector.plugin, config.base_dir(), builtins).await.ok().map(|plugin| plugin.digest());
+    store.plugin(run, &config.trust, builtins)?.admit(&config.trust).context("the earlier code may no longer run")?;
+    let instead_of = fetch(&connector.plugin, config, builtins).await.ok().map(|fetched| fetched.plugin.digest());
     store.write(ROLLBACK, &Rollback { instead_of, run })?;
     Ok(run)
 }

@@ -4,12 +4,12 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use bulkhead_model::Catalog;
 use bulkhead_sandbox::capability::Capabilities;
-use bulkhead_sandbox::{Connector, Digest, Fault, Generation, Plugin, Setup, watch::Watch};
+use bulkhead_sandbox::{Connector, Digest, Fault, Generation, Setup, watch::Watch};
 use bulkhead_signalr::Backoff;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{LoadError, Wanted, store::Store};
+use super::{Fetched, LoadError, Wanted, store::Store};
 use crate::config::ConnectorConfig;
 use crate::{Policy, Service, health::Health, host::Shared, live::Pusher};
 
@@ -17,7 +17,7 @@ use crate::{Policy, Service, health::Health, host::Shared, live::Pusher};
 const REST_FACTOR: u32 = 2;
 
 pub(super) struct Version {
-    pub(super) plugin: Plugin,
+    pub(super) code: Fetched,
     /// As JSON. These may be the last good ones, and not those in `config`.
     pub(super) settings: String,
     pub(super) config: ConnectorConfig,
@@ -41,23 +41,24 @@ pub(super) struct Described {
 }
 
 impl Version {
-    /// Compiles the plugin and meets its needs. None of it runs yet.
+    /// Compiles the plugin, if it is trusted, and meets its needs. None of it runs yet.
     pub(super) async fn prepare(
         host: &Shared,
         store: &Store,
         health: &Arc<Health>,
         wanted: &Wanted,
-        plugin: Plugin,
+        fetched: Fetched,
         settings: String,
     ) -> Result<Self, LoadError> {
-        let Wanted { config, surroundings } = wanted;
+        let (Wanted { config, surroundings, trust }, plugin) = (wanted, &fetched.plugin);
+        let unusable = |error| LoadError::at("plugin", format_args!("cannot load {}: {error:#}", config.plugin));
+        fetched.admit(trust).map_err(unusable)?;
         let needs = &plugin.manifest().needs;
         let rights = config.grants.fingerprint(needs, surroundings);
         let capabilities = Capabilities::configure(needs, &config.grants, surroundings)?;
         let folders =
             Watch::new(capabilities.files.values().map(|folder| folder.path().to_owned()).collect::<Vec<_>>()).await;
-        let unusable = |error| LoadError::at("plugin", format_args!("cannot load {}: {error:#}", config.plugin));
-        let code = host.sandbox.compile(&plugin).await.map_err(unusable)?;
+        let code = host.sandbox.compile(plugin).await.map_err(unusable)?;
         let index_file = store.index_file(Digest::of(format!("{} {rights} {settings}", plugin.digest())));
         let setup = Setup {
             code,
@@ -75,7 +76,7 @@ impl Version {
             rest_until: Instant::now(),
             refresh_at: None,
             retries: Backoff::default(),
-            plugin,
+            code: fetched,
             settings,
             rights,
             index_file,

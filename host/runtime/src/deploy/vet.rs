@@ -1,6 +1,8 @@
 //! Tries new code beside the running version before it may replace it.
 
-use bulkhead_model::{BindingPath, Pushdown, Routes};
+use std::sync::Arc;
+
+use bulkhead_model::{BindingPath, Pushdown, Routes, Table};
 
 use super::LoadError;
 use crate::{Answer, Outcome, Service};
@@ -31,7 +33,8 @@ pub(super) async fn trial(
                 return Err(fault.into());
             }
             (Outcome::Served(_), Outcome::Served(_)) => {
-                let differ = move || !old_rows.apply(&old_residual).is_identical(&new_rows.apply(&new_residual));
+                let settle = |rows, residual| Arc::<Table>::unwrap_or_clone(rows).apply(&residual);
+                let differ = move || !settle(old_rows, old_residual).is_identical(&settle(new_rows, new_residual));
                 if tokio::task::spawn_blocking(differ).await.unwrap_or(true) && !differing.contains(&path) {
                     differing.push(path);
                 }

@@ -179,14 +179,14 @@ async fn get_range(link: &Link, request: RangeRequest, responder: Responder) {
         Some((entry, path)) => entry.answer(path, &request.pushdown).await,
         None => Answer::not_served(),
     };
-    let (mut answer, reply) = encode(link, &request, answer);
+    let _turn = answer.slot.clone().lock_owned().await;
+    let (answer, reply) = encode(link, &request, answer);
     if let Some((entry, path)) = routed {
         entry.health.answered(path, &answer, started.elapsed());
         entry.sample(path, request.pushdown);
     }
     tracing::debug!(rows = answer.rows.len(), bytes = reply.len(), took = ?started.elapsed(), "answered");
-    // The answer is kept for its slot alone.
-    answer.rows = bulkhead_model::Table::default();
+    drop(answer);
     _ = responder.respond(reply).await;
 }
 

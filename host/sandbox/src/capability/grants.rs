@@ -47,14 +47,23 @@ impl Grants {
         sources.chain(each("archive", &self.archive)).chain(each("mqtt", &self.mqtt))
     }
 
-    pub(super) fn get(&self, capability: &str, name: &str) -> Option<&dyn AnyGrant> {
+    fn get(&self, capability: &str, name: &str) -> Option<&dyn AnyGrant> {
         self.all().find(|found| (found.0, found.1) == (capability, name)).map(|(.., grant)| grant)
+    }
+
+    /// Whether there is a grant of this capability and name.
+    pub fn has(&self, capability: &str, name: &str) -> bool {
+        self.get(capability, name).is_some()
+    }
+
+    /// The capability and name of each grant.
+    pub fn names(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.all().map(|(capability, name, _)| (capability, name))
     }
 
     /// The capability and name of each grant that is not among `needs`.
     pub fn unneeded(&self, needs: &Needs) -> Vec<(&'static str, &str)> {
-        let names = self.all().map(|(capability, name, _)| (capability, name));
-        names.filter(|&grant| !needs.all().any(|need| (need.0, need.1) == grant)).collect()
+        self.names().filter(|&grant| !needs.all().any(|need| (need.0, need.1) == grant)).collect()
     }
 
     /// The secrets that these grants refer to.

@@ -194,8 +194,15 @@ impl Guest {
 impl index::Host for Guest {
     async fn get(&mut self, key: String) -> wasmtime::Result<Result<Option<Vec<u8>>, wit::Error>> {
         self.connector.observer.used("index");
-        let index = self.index.clone();
-        Ok(Ok(off_thread(move || index.get(&key)).await?))
+        let (index, question, mut fault) = (self.index.clone(), self.tape.ask(("index", &key)), None);
+        let real = async {
+            let value = off_thread(move || index.get(&key)).await;
+            let value = value.map_err(|failed| wit::Error::Source(fault.insert(failed).to_string()))?;
+            Ok(value.map(serde_bytes::ByteBuf::from))
+        };
+        let answer = question.answer(real).await.map(|value| value.map(serde_bytes::ByteBuf::into_vec));
+        // The host's disk is nothing that a guest could deal with.
+        fault.map_or(Ok(answer), |fault| Err(fault.into()))
     }
 
     async fn put(&mut self, key: String, value: Vec<u8>) -> wasmtime::Result<Result<(), wit::Error>> {

@@ -13,6 +13,7 @@ pub(crate) mod index;
 pub(crate) mod log;
 pub mod mqtt;
 pub(crate) mod rows;
+mod sockets;
 pub mod sql;
 pub(crate) mod upstream;
 
@@ -53,6 +54,7 @@ pub struct GrantError {
 }
 
 /// What one connector can reach: that which its plugin needs and its operator has granted.
+#[derive(Default)]
 pub struct Capabilities {
     /// Folders, by the name of the need.
     pub files: BTreeMap<String, files::Folder>,
@@ -69,7 +71,7 @@ pub struct Capabilities {
 impl Capabilities {
     /// Meets every need, or says which one cannot be met. A grant that nothing needs is left out.
     pub fn configure(needs: &Needs, grants: &Grants, host: &Surroundings) -> Result<Self, GrantError> {
-        if let Some((capability, name, reason)) = needs.all().find(|need| grants.get(need.0, need.1).is_none()) {
+        if let Some((capability, name, reason)) = needs.all().find(|need| !grants.has(need.0, need.1)) {
             let reason = bulkhead_net::excerpt(reason);
             let problem = anyhow::anyhow!(
                 "the plugin needs this ({reason:?}), but it is not granted; add the grant if you agree"
@@ -114,6 +116,11 @@ fn meet<N, G, T>(
 pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     type Host = HasSelf<Guest>;
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
+    // These replace parts of WASI, so that what it refuses is reported.
+    linker.allow_shadowing(true);
+    files::link(linker)?;
+    sockets::link(linker)?;
+    linker.allow_shadowing(false);
     http::link(linker)?;
     sql::link(linker)?;
     archive::link(linker)?;

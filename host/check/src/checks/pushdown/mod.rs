@@ -82,7 +82,8 @@ impl Judge<'_> {
             guard(request, schema, raw, claims).map_err(|fault| REFUSED.fault(&call, &fault))?;
         let got = rows.apply(&pushdown.without(&plan.applied(&claims)));
         let everything = pushdown.without(&plan.applied(&Applied::default()));
-        match disagreement(&got, self.plain(request.window).await?, &everything, self.probe.axis()) {
+        let axis = self.probe.axis();
+        match disagreement(&got, self.plain(request.window).await?, &everything, axis) {
             Some(problem) => Err(wrong(problem)),
             None => Ok(claims),
         }

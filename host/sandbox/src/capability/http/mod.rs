@@ -21,7 +21,7 @@ impl super::AnyGrant for Grant {
 
 /// An origin that a connector may read.
 pub struct Origin {
-    /// Answers the guest's requests. Wrapping it records or replays them.
+    /// Answers the guest's requests. `bulkhead check` wraps it, to play a source that fails.
     pub fetch: Arc<dyn Fetch>,
     client: Arc<Client>,
 }
@@ -57,7 +57,8 @@ impl WasiHttpView for Guest {
             caller: Caller { connector: self.connector.clone(), phase: self.rights.phase() },
             usage: self.http.usage.clone(),
             upstream: self.upstream.clone(),
-            deadline: self.deadline,
+            deadline: *self.deadline.borrow(),
+            tape: self.tape.clone(),
         });
         WasiHttpCtxView { hooks, table: &mut self.table, ctx: &mut self.http.wasi }
     }

@@ -10,7 +10,7 @@ use generated::bulkhead::connector::sql;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use crate::bindings::{self, wit};
-use crate::{Need, Surroundings, guest::Guest};
+use crate::{Need, Surroundings, guest::Guest, tape::Question};
 
 #[allow(clippy::all, clippy::restriction, unreachable_pub, reason = "generated")]
 mod generated {
@@ -21,6 +21,7 @@ mod generated {
                 import bulkhead:connector/sql@0.1.0;
             }",
         imports: { default: async | trappable },
+        additional_derives: [serde::Deserialize, serde::Serialize],
         with: {
             "bulkhead:connector/types": crate::bindings::imports::types,
             "bulkhead:connector/sql.cursor": super::Cursor,
@@ -39,7 +40,7 @@ impl super::AnyGrant for Grant {
 
 /// What a connector may query.
 pub struct Database {
-    /// What answers its statements. Replace it to record or replay them.
+    /// What answers its statements. A test may replace it.
     pub backend: Arc<dyn Backend>,
 }
 
@@ -67,7 +68,10 @@ impl State {
 pub struct Cursor {
     /// Such as `sql.db`.
     need: String,
-    rows: Rows,
+    columns: Vec<sql::Output>,
+    /// `None` in a replay.
+    rows: Option<Rows>,
+    question: Question,
     /// Once set, it answers every fetch, so that a broken result never looks like a whole one.
     failure: Option<wit::Error>,
 }
@@ -102,17 +106,22 @@ impl Guest {
         }
     }
 
-    async fn open_cursor(&mut self, name: &str, statement: String, parameters: Vec<wit::Scalar>) -> Answer<Cursor> {
+    async fn start_statement(&mut self, name: &str, statement: String, parameters: Vec<wit::Scalar>) -> Answer<Rows> {
         let (need, database) = self.database(name)?;
         if self.sql.cursors >= MAX_CURSORS {
             return Err(self.deny(&need, &format!("an instance may hold {MAX_CURSORS} cursors; drop one first")));
         }
         let parameters = parameters.into_iter().map(Into::into).collect();
         let _wait = self.upstream.wait_on(&need);
-        let rows = database.query(statement, parameters, self.deadline).await;
-        let rows = rows.map_err(|error| self.blame_sql(&need, error))?;
-        self.sql.cursors += 1;
-        Ok(Cursor { need, rows, failure: None })
+        let rows = database.query(statement, parameters, self.deadline()).await;
+        rows.map_err(|error| self.blame_sql(&need, error))
+    }
+
+    async fn fetch_chunk(&mut self, handle: &Resource<Cursor>) -> Answer<Option<Vec<wit::Column>>> {
+        let Ok(Cursor { need, rows: Some(rows), .. }) = self.table.get_mut(handle) else { return Ok(None) };
+        let (need, _wait) = (need.clone(), self.upstream.wait_on(need));
+        let fetched = rows.chunks.try_next().await;
+        self.admit_chunk(&need, fetched)
     }
 
     /// Counts what came against the call's budget, which is what ends an endless result.
@@ -130,13 +139,14 @@ impl Guest {
 
 impl sql::Host for Guest {
     async fn describe(&mut self, name: String, statement: String) -> wasmtime::Result<Answer<Vec<sql::Output>>> {
-        let (need, database) = match self.database(&name) {
-            Ok(found) => found,
-            Err(denial) => return Ok(Err(denial)),
+        let question = self.tape.ask(("sql", &name, &statement));
+        let real = async move {
+            let (need, database) = self.database(&name)?;
+            let _wait = self.upstream.wait_on(&need);
+            let columns = database.describe(statement, self.deadline()).await;
+            columns.map(|columns| outputs(&columns)).map_err(|error| self.blame_sql(&need, error))
         };
-        let _wait = self.upstream.wait_on(&need);
-        let columns = database.describe(statement, self.deadline).await;
-        Ok(columns.map(|columns| outputs(&columns)).map_err(|error| self.blame_sql(&need, error)))
+        Ok(question.answer(real).await)
     }
 
     async fn query(
@@ -145,16 +155,21 @@ impl sql::Host for Guest {
         statement: String,
         parameters: Vec<wit::Scalar>,
     ) -> wasmtime::Result<Answer<Resource<Cursor>>> {
-        Ok(match self.open_cursor(&name, statement, parameters).await {
-            Ok(cursor) => Ok(self.table.push(cursor)?),
-            Err(error) => Err(error),
-        })
+        let (question, mut rows) = (self.tape.ask(("sql", &name, &statement, &parameters)), None);
+        let real =
+            async { Ok(outputs(&rows.insert(self.start_statement(&name, statement, parameters).await?).columns)) };
+        let columns = match question.clone().answer(real).await {
+            Ok(columns) => columns,
+            Err(error) => return Ok(Err(error)),
+        };
+        self.sql.cursors += 1;
+        Ok(Ok(self.table.push(Cursor { need: format!("sql.{name}"), columns, rows, question, failure: None })?))
     }
 }
 
 impl sql::HostCursor for Guest {
     async fn columns(&mut self, cursor: Resource<Cursor>) -> wasmtime::Result<Vec<sql::Output>> {
-        Ok(outputs(&self.table.get(&cursor)?.rows.columns))
+        Ok(self.table.get(&cursor)?.columns.clone())
     }
 
     async fn fetch(&mut self, handle: Resource<Cursor>) -> wasmtime::Result<Answer<Option<Vec<wit::Column>>>> {
@@ -162,10 +177,7 @@ impl sql::HostCursor for Guest {
         if let Some(failure) = &cursor.failure {
             return Ok(Err(failure.clone()));
         }
-        let need = cursor.need.clone();
-        let _wait = self.upstream.wait_on(&need);
-        let fetched = cursor.rows.chunks.try_next().await;
-        let answer = self.admit_chunk(&need, fetched);
+        let answer = cursor.question.then("rows").answer(self.fetch_chunk(&handle)).await;
         self.table.get_mut(&handle)?.failure = answer.as_ref().err().cloned();
         Ok(answer)
     }

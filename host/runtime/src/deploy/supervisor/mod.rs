@@ -1,24 +1,27 @@
 //! Keeps one connector running as it is configured, or failing that as it last ran well.
 
-use std::{fmt::Write, path::PathBuf, sync::Arc};
+mod upgrade;
+
+use std::{path::PathBuf, sync::Arc};
 
 use bulkhead_sandbox::capability::Capabilities;
-use bulkhead_sandbox::{Plugin, Surroundings, watch::Watch};
+use bulkhead_sandbox::{Surroundings, watch::Watch};
 use bulkhead_signalr::Backoff;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::version::{Described, Version};
-use super::{LoadError, fetch, store::Store, vet};
+use super::{LoadError, store::Store};
 use crate::config::{ConnectorConfig, Name, Origin};
 use crate::entry::{Entry, Standing};
-use crate::{Mode, host::Shared};
+use crate::{Mode, audit_log::Event, host::Shared};
 
 /// What the configuration asks of one connector.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Wanted {
     pub(crate) config: ConnectorConfig,
     pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) trust: bulkhead_trust::Policy,
 }
 
 /// A handle on the task. Dropping it stops the connector; calls that are running finish.
@@ -72,12 +75,13 @@ impl Deployer {
         }
     }
 
-    fn input_files(&self, Wanted { config, surroundings }: &Wanted) -> Vec<PathBuf> {
+    fn input_files(&self, Wanted { config, surroundings, .. }: &Wanted) -> Vec<PathBuf> {
         let mut files: Vec<_> =
             config.grants.secrets().iter().filter_map(|secret| secret.file(&surroundings.base_dir)).collect();
         files.push(self.store.rollback_file());
         if let Origin::File(path) = &config.plugin {
-            files.push(surroundings.base_dir.join(path));
+            let plugin = surroundings.base_dir.join(path);
+            files.extend([bulkhead_trust::signature_path(&plugin), plugin]);
         }
         files
     }
@@ -104,128 +108,25 @@ impl Deployer {
     }
 
     /// A version keeps its code, never its rights. Calls wait for whatever comes next.
-    fn withdraw_if_revoked(&mut self, Wanted { config, surroundings }: &Wanted) {
+    fn withdraw_if_revoked(&mut self, Wanted { config, surroundings, trust }: &Wanted) {
         let revoked = self.running.take_if(|running| {
-            let needs = &running.plugin.manifest().needs;
+            let needs = &running.code.plugin.manifest().needs;
             config.grants.fingerprint(needs, surroundings) != running.rights
                 || Capabilities::configure(needs, &config.grants, surroundings).is_err()
+                || running.code.admit(trust).is_err()
         });
         if let Some(version) = revoked {
             // Atlas's catalog stays as it is meanwhile, since this is most often a rotated secret.
             self.entry.standing.send_replace(Standing::Loading);
             self.entry.health.running(None);
+            self.entry.health.audit(Event::Withdrawn { sha256: version.code.plugin.digest() });
             version.revoked.cancel();
         }
     }
 
-    async fn upgrade(&mut self, wanted: &Wanted) -> Result<(), LoadError> {
-        let (plugin, approved) = self.candidate(wanted).await?;
-        let (config, settings) = (&wanted.config, wanted.config.settings_json());
-        let is_running = |running: &Version| {
-            let same_config = ConnectorConfig { sha256: config.sha256, ..running.config.clone() } == *config;
-            running.plugin.digest() == plugin.digest() && running.settings == settings && same_config
-        };
-        if self.running.as_ref().is_some_and(is_running) {
-            return Ok(());
-        }
-        let mut version =
-            Version::prepare(&self.host, &self.store, &self.entry.health, wanted, plugin, settings).await?;
-        let described = version.describe().await?;
-        let differing = self.vet(wanted, &version.plugin, &described, approved).await?;
-
-        let manifest = version.plugin.manifest();
-        let mut loaded = format!("loaded {} {} ({:.12})", manifest.name, manifest.version, version.plugin.digest());
-        if !differing.is_empty() {
-            _ = write!(loaded, "; its rows differ from the last version's on {differing:?}");
-        }
-        if self.is_serving_host() {
-            let (origin, plugin, settings) = (config.plugin.clone(), version.plugin.clone(), version.settings.clone());
-            self.save(move |store| store.save_deployed(origin, &plugin, settings)).await;
-        }
-        self.entry.health.load_error(None);
-        self.entry.health.changed("loaded", loaded);
-        self.swap_in(version, described).await;
-        Ok(())
-    }
-
-    /// The code that should run, and whether the operator has chosen that very code.
-    async fn candidate(&self, Wanted { config, surroundings }: &Wanted) -> Result<(Plugin, bool), LoadError> {
-        let configured = fetch(&config.plugin, &surroundings.base_dir, self.host.options.builtins).await;
-        let digest = configured.as_ref().ok().map(Plugin::digest);
-        let rollback = self.store.rollback().filter(|_| self.is_serving_host());
-        let (plugin, rolled_back) = match rollback {
-            Some(rollback) if rollback.instead_of == digest => (self.store.plugin(rollback.run), true),
-            Some(_) if digest.is_some() => {
-                _ = std::fs::remove_file(self.store.rollback_file());
-                (configured, false)
-            }
-            _ => (configured, false),
-        };
-        let plugin = plugin.map_err(|error| LoadError::at("plugin", error))?;
-        match config.sha256 {
-            Some(pin) if pin != plugin.digest() => Err(LoadError::at(
-                "sha256",
-                format_args!(
-                    "{} has the SHA-256 {}, not the pinned one; if you trust it, pin that",
-                    config.plugin,
-                    plugin.digest()
-                ),
-            )),
-            pin => Ok((plugin, rolled_back || pin.is_some())),
-        }
-    }
-
-    /// Compares new code with the last good code. Returns the paths on which their rows differ.
-    async fn vet(
-        &mut self,
-        wanted: &Wanted,
-        plugin: &Plugin,
-        candidate: &Described,
-        approved: bool,
-    ) -> Result<Vec<String>, LoadError> {
-        let Some(last) = self.store.deployed().filter(|_| self.is_serving_host()) else { return Ok(Vec::new()) };
-        // A built-in plugin changes with the program, whose upgrade the operator chose.
-        let upgraded_builtin = matches!(last.origin, Origin::Builtin(_)) && last.origin == wanted.config.plugin;
-        if last.digest == plugin.digest() || upgraded_builtin {
-            return Ok(Vec::new());
-        }
-        if self.running.is_none() {
-            self.restore(wanted).await;
-        }
-        let Some(running) = self.entry.service() else { return Ok(Vec::new()) };
-        let differing = vet::trial(&running, &candidate.service, self.entry.recent_requests()).await?;
-        match vet::breaking_change(running.routes(), candidate.service.routes()).filter(|_| !approved) {
-            None => Ok(differing),
-            Some(change) => Err(LoadError::held(format_args!(
-                "the new code is held; to approve it, set sha256 = \"{}\". It {change}, which would blank charts",
-                plugin.digest()
-            ))),
-        }
-    }
-
-    /// Starts the last good code and settings under today's grants, and says whether it could.
-    async fn restore(&mut self, wanted: &Wanted) -> bool {
-        let Some(last) = self.store.deployed().filter(|_| self.is_serving_host()) else { return false };
-        let restored = async {
-            let plugin = self.store.plugin(last.digest).map_err(|error| LoadError::at("plugin", error))?;
-            let mut version =
-                Version::prepare(&self.host, &self.store, &self.entry.health, wanted, plugin, last.settings).await?;
-            let (described, fault) = match version.describe().await {
-                Ok(described) => (described, None),
-                Err(fault) => (version.recall(self.store.catalog().ok_or(fault.clone())?).await?, Some(fault)),
-            };
-            Ok::<_, LoadError>((version, described, fault))
-        };
-        let Ok((version, described, fault)) = restored.await else { return false };
-        self.entry.health.changed("restored", format!("serving the last good version ({:.12})", last.digest));
-        self.swap_in(version, described).await;
-        self.entry.health.described(fault.as_ref());
-        true
-    }
-
     async fn swap_in(&mut self, version: Version, described: Described) {
         version.pusher.start(self.live_turn.clone(), self.entry.health.clone());
-        self.entry.health.running(Some(&version.plugin));
+        self.entry.health.running(Some(&version.code.plugin));
         self.store.remove_all_but("index", std::slice::from_ref(&version.index_file));
         // The old version stops pushing only once subscriptions can find the new one.
         let old = self.running.replace(version);

@@ -1,8 +1,12 @@
 //! Read-only folders, as preopens of `wasi:filesystem`.
 
+mod imports;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+pub(crate) use imports::State;
+pub(super) use imports::link;
 use serde::Deserialize;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
@@ -21,7 +25,7 @@ impl super::AnyGrant for Grant {}
 /// A folder that a connector may read.
 #[derive(Debug)]
 pub struct Folder {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
 }
 
 impl Folder {

@@ -1,0 +1,21 @@
+//! No text for `--from`, `--where` or `--order-by` makes the command panic.
+
+#![no_main]
+
+// The file belongs to a binary, and all that it takes from the sandbox is the time.
+extern crate self as bulkhead_sandbox;
+#[path = "../../host/cli/src/filter.rs"]
+mod filter;
+
+use bulkhead_model::{Kind, Schema, Ticks};
+
+fn now() -> Ticks {
+    Ticks::from_unix_seconds(1_800_000_000)
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let schema = Schema::series(Kind::Double);
+    _ = filter::time(text).map(|time| time.to_string());
+    _ = filter::condition(text, &schema).map(|condition| condition.to_string());
+    _ = filter::order(text, &schema);
+});

@@ -1,0 +1,155 @@
+//! One configured connector: what is asked, what is granted, and what has happened.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use bulkhead_net::is_loopback;
+use bulkhead_runtime::config::{ConnectorConfig, Origin};
+use bulkhead_runtime::deploy::{Builtins, fetch};
+use bulkhead_runtime::{Config, audit_log::Activity};
+use bulkhead_sandbox::{Denial, Grants, Needs, Phase, capability::Capabilities};
+use serde::Serialize;
+use url::Url;
+
+use crate::finding::{Remark, Rule};
+use crate::words::{list, plain};
+use crate::{Reach, SideEffects, plugin::Facts, reach};
+
+#[derive(Serialize)]
+pub(crate) struct Connector {
+    pub(crate) name: String,
+    pub(crate) plugin: Option<Facts>,
+    pub(crate) pinned: bool,
+    pub(crate) granted: Vec<String>,
+    pub(crate) reach: Vec<Reach>,
+    pub(crate) side_effects: Option<SideEffects>,
+    pub(crate) used: BTreeMap<String, u64>,
+    pub(crate) denied: Vec<Denied>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Denied {
+    pub(crate) capability: String,
+    pub(crate) phase: Phase,
+    pub(crate) rule: String,
+    pub(crate) count: u64,
+}
+
+impl Connector {
+    pub(crate) async fn audit(
+        name: &str,
+        configured: &ConnectorConfig,
+        config: &Config,
+        builtins: Builtins,
+        activity: Activity,
+    ) -> (Self, Vec<Remark>) {
+        let ConnectorConfig { plugin: origin, grants, sha256: pin, .. } = configured;
+        let denied = |(Denial { capability, phase, rule }, count)| Denied {
+            capability: plain(&capability),
+            rule: plain(&rule),
+            phase,
+            count,
+        };
+        let mut connector = Self {
+            name: name.into(),
+            plugin: None,
+            pinned: pin.is_some() || matches!(origin, Origin::Oci(reference) if reference.is_pinned()),
+            granted: grants.names().map(|(capability, name)| plain(&format!("{capability}.{name}"))).collect(),
+            reach: Vec::new(),
+            side_effects: None,
+            used: activity.used.into_iter().map(|(capability, count)| (plain(&capability), count)).collect(),
+            denied: activity.denied.into_iter().map(denied).collect(),
+        };
+        let mut remarks = risky_grants(grants, config);
+        let inspected = async {
+            let code = fetch(origin, config, builtins).await?;
+            let (facts, manifest) = (Facts::read(origin, &code)?, code.plugin.manifest());
+            remarks.extend(facts.remarks().into_iter().chain(mismatches(&manifest.needs, grants, config)));
+            if !connector.pinned && facts.signer.is_none() && !matches!(origin, Origin::Builtin(_)) {
+                remarks.push(Rule::UnverifiedPlugin.says(format_args!(
+                    "whoever can replace {origin} gets its grants; set sha256 = \"{}\", or trust its signer's key",
+                    facts.sha256
+                )));
+            }
+            connector.reach = reach(manifest, Some(grants));
+            connector.side_effects = Some(SideEffects::of(&manifest.needs, Some(grants)));
+            connector.plugin = Some(facts);
+            ensure!(pin.is_none_or(|pin| pin == code.plugin.digest()), "{origin} is not the pinned code; find out why");
+            code.admit(&config.trust)
+        };
+        let refusal = inspected.await.err();
+        remarks.extend(refusal.map(|error| Rule::PluginRefused.says(error)));
+        let denials = connector.denied.iter().map(|denied| denied.count).fold(0, u64::saturating_add);
+        if denials > 0 {
+            remarks.push(
+                Rule::RecordedDenials.says(format_args!("the audit log counts {denials} denials; ask its author why")),
+            );
+        }
+        (connector, remarks)
+    }
+}
+
+/// Where the needs and the grants disagree.
+fn mismatches(needs: &Needs, grants: &Grants, config: &Config) -> Vec<Remark> {
+    let missing = needs.all().filter(|need| !grants.has(need.0, need.1)).map(|(capability, name, _)| {
+        Rule::MissingGrant.says(format_args!("it needs {capability}.{name}, and does not load without that grant"))
+    });
+    let unneeded = grants.unneeded(needs).into_iter().map(|(capability, name)| {
+        let remark = format!("nothing asks for {capability}.{name}; remove the grant before a later version does");
+        Rule::UnneededGrant.says(remark).at(&["grants", capability, name])
+    });
+    // Only folders are tried. The other grants would have their secrets read, which an auditor need not be able to do.
+    let folders = Needs { files: needs.files.clone(), ..Needs::default() };
+    let refused = Capabilities::configure(&folders, grants, &config.surroundings(Default::default())).err();
+    let refused = refused.filter(|error| grants.has(error.capability, &error.name));
+    let refused = refused.map(|error| Rule::RefusedGrant.says(&error).at(&["grants", error.capability, &error.name]));
+    missing.chain(unneeded).chain(refused).collect()
+}
+
+fn risky_grants(grants: &Grants, config: &Config) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    let mut remark_if = |applies: bool, rule: Rule, [capability, name, key]: [&str; 3], words: &str| {
+        let remark = || rule.says(format_args!("{capability}.{name} {words}")).at(&["grants", capability, name, key]);
+        remarks.extend(applies.then(remark));
+    };
+    for (name, grant) in &grants.http {
+        let posts = format!("allows POST to {}; the host cannot know that those only read", list(&grant.post_reads));
+        remark_if(!grant.post_reads.is_empty(), Rule::PostReads, ["http", name, "post_reads"], &posts);
+        let in_clear = "sends its credential over plain HTTP; use https";
+        remark_if(grant.sends_secrets_in_clear(), Rule::CleartextCredentials, ["http", name, "url"], in_clear);
+    }
+    for (name, grant) in &grants.sql {
+        let superuser = "allows a superuser, who can read the server's files; use a role that may only SELECT";
+        remark_if(grant.allow_superuser, Rule::Superuser, ["sql", name, "allow_superuser"], superuser);
+        let target = grant.target(config.base_dir());
+        let exposed = target.is_ok_and(|it| !it.requires_tls && !it.host.starts_with('/') && !is_loopback(&it.host));
+        remark_if(
+            exposed,
+            Rule::CleartextCredentials,
+            ["sql", name, "url"],
+            "may connect without TLS; add sslmode=require",
+        );
+    }
+    for (name, grant) in &grants.mqtt {
+        let exposed = grant.password.is_some() && is_exposed(&grant.url);
+        remark_if(
+            exposed,
+            Rule::CleartextCredentials,
+            ["mqtt", name, "url"],
+            "sends its password without TLS; use mqtts",
+        );
+    }
+    remarks
+}
+
+pub(crate) fn atlas_in_clear(config: &Config) -> Option<Remark> {
+    let atlas = config.atlas.as_ref().filter(|atlas| atlas.token.is_some() || atlas.oauth2.is_some())?;
+    let exposed = atlas.oauth2.iter().map(|oauth2| &oauth2.token_url).chain([&atlas.url]).any(is_exposed);
+    exposed.then(|| {
+        Rule::CleartextCredentials.says("Atlas's credential goes over plain HTTP; use https").at(&["atlas", "url"])
+    })
+}
+
+fn is_exposed(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "ws" | "mqtt") && !url.host_str().is_some_and(is_loopback)
+}
