@@ -8,15 +8,10 @@ use bulkhead_runtime::{ConnectorState, Report, deploy::roll_back};
 use bulkhead_sandbox::Digest;
 
 use crate::live::{assert_regular, next_status, samples, subscribe};
-use crate::support::{BUILTINS, Plant, Rig, between, builtin, eventually, guest, soon};
+use crate::support::{BUILTINS, Plant, Rig, between, builtin, eventually, guest, rebuilt, soon};
 
 fn second() -> Pushdown {
     between(Ticks::UNIX_EPOCH, Ticks::UNIX_EPOCH)
-}
-
-/// The same code under another digest, by way of a custom section.
-pub fn rebuilt(component: &[u8]) -> Vec<u8> {
-    [component, b"\x00\x02\x01x"].concat()
 }
 
 fn rogue(settings: &str) -> String {
@@ -40,7 +35,7 @@ fn complains(report: &Report, words: &str) -> bool {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn swaps_under_load_lose_no_call_and_no_live_value() {
-    let versions = [builtin("generator").to_vec(), rebuilt(builtin("generator"))];
+    let versions = [builtin("generator").to_vec(), rebuilt(builtin("generator"), 0)];
     let plant = Plant::new("connectors.sim = { plugin = 'sim.wasm', settings.interval = '10ms' }")
         .with("sim.wasm", &versions[0]);
     let rig = plant.start().await;
@@ -103,7 +98,7 @@ async fn whatever_is_wrong_with_a_change_the_last_good_version_serves_on_and_aft
         (&format!("sha256 = '{}'", Digest::of("other")), guest("rogue"), "not the pinned one"),
         (
             "settings.always = 'panic'",
-            &rebuilt(guest("rogue")),
+            &rebuilt(guest("rogue"), 0),
             "the new code fails on \"fine\", where the running code does not",
         ),
     ] {
@@ -127,8 +122,8 @@ async fn whatever_is_wrong_with_a_change_the_last_good_version_serves_on_and_aft
 async fn code_that_would_blank_charts_is_held_until_it_is_pinned_and_can_be_rolled_back() {
     let plant = Plant::new(&rogue("settings.paths = ['line/1/speed']")).with("pump.wasm", guest("rogue"));
     let rig = plant.start().await;
-    let (old, new) = (Digest::of(guest("rogue")), Digest::of(rebuilt(guest("rogue"))));
-    upgrade(&plant, &rig, "settings.value = 2", "next.wasm", &rebuilt(guest("rogue")));
+    let (old, new) = (Digest::of(guest("rogue")), Digest::of(rebuilt(guest("rogue"), 0)));
+    upgrade(&plant, &rig, "settings.value = 2", "next.wasm", &rebuilt(guest("rogue"), 0));
     let held = rig.report_where("pump", |report| report.state == ConnectorState::Held).await;
     assert!(complains(&held, "no longer serves \"line/1/speed\"") && complains(&held, &new.to_string()), "{held:?}");
 
@@ -137,12 +132,12 @@ async fn code_that_would_blank_charts_is_held_until_it_is_pinned_and_can_be_roll
     rig.report_where("pump", |report| report.state == ConnectorState::Held).await;
     assert_eq!(value(&rig, "pump/line/1/speed").await, Some(0.0));
 
-    upgrade(&plant, &rig, &format!("settings.value = 2, sha256 = '{new}'"), "next.wasm", &rebuilt(guest("rogue")));
+    upgrade(&plant, &rig, &format!("settings.value = 2, sha256 = '{new}'"), "next.wasm", &rebuilt(guest("rogue"), 0));
     let approved = rig.report_where("pump", |report| report.digest == Some(new)).await;
     assert!(approved.history[0].what.contains("its rows differ"), "{approved:?}");
     assert!(roll_back(&plant.config(), "pump", BUILTINS).await.unwrap_err().to_string().contains("pinned"));
 
-    upgrade(&plant, &rig, "settings.value = 2", "next.wasm", &rebuilt(guest("rogue")));
+    upgrade(&plant, &rig, "settings.value = 2", "next.wasm", &rebuilt(guest("rogue"), 0));
     assert!(plant.bulkhead(&["rollback", "pump"]).await.exited(0).contains(&old.to_string()));
     rig.report_where("pump", |report| report.digest == Some(old)).await;
 }

@@ -1,7 +1,57 @@
-pub(crate) fn provide(_tests: &mut std::process::Command) -> anyhow::Result<()> {
+//! The tools and linters for what authors are given: the Python and JavaScript templates, and the SDK's packages.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use bulkhead_toolchain::{COMPONENTIZE_PY, JCO, Packages, run};
+
+use crate::{cargo, root, target_dir};
+
+const PYTHON_LINTERS: Packages = Packages::PyPi(&["ruff==0.17.8", "mypy==2.5.0"]);
+const JS_LINTERS: Packages = Packages::Npm(&[
+    "eslint@9.39.5",
+    "@eslint/js@9.39.5",
+    "globals@17.15.1",
+    "typescript@5.9.3",
+    "@types/node@20.19.43",
+]);
+
+/// Installs both compilers where `bulkhead build` finds them.
+pub(crate) fn provide(tests: &mut Command) -> anyhow::Result<()> {
+    tests.env("BULKHEAD_TEST_COMPONENTIZE_PY", COMPONENTIZE_PY.ensure("componentize-py")?.get_program());
+    tests.env("BULKHEAD_TEST_JCO", JCO.ensure("jco")?.get_program());
     Ok(())
 }
 
 pub(crate) fn lint() -> anyhow::Result<()> {
-    Ok(())
+    lint_python()?;
+    lint_javascript()?;
+    run(cargo().args(["package", "--quiet", "--allow-dirty", "-p", "bulkhead-model", "-p", "bulkhead-sdk"]))
+}
+
+fn lint_python() -> anyhow::Result<()> {
+    let copy = copy_of("python")?;
+    run(PYTHON_LINTERS.ensure("ruff")?.current_dir(&copy).arg("check"))?;
+    run(PYTHON_LINTERS.ensure("ruff")?.current_dir(&copy).args(["format", "--diff"]))?;
+    let bindings = ["--wit-path", "wit", "bindings", ".bindings"];
+    run(COMPONENTIZE_PY.ensure("componentize-py")?.current_dir(&copy).args(bindings))?;
+    run(PYTHON_LINTERS.ensure("mypy")?.current_dir(&copy).arg("--cache-dir").arg(target_dir().join("mypy")))
+}
+
+fn lint_javascript() -> anyhow::Result<()> {
+    let mut eslint = JS_LINTERS.ensure("eslint")?;
+    eslint.current_dir(root()).args(["--config", "templates/eslint.config.cjs", "--max-warnings", "0"]);
+    run(eslint.args(["--no-error-on-unmatched-pattern", "templates/js", "host/cli/src/console"]))?;
+    let copy = copy_of("js")?;
+    run(JCO.ensure("jco")?.current_dir(&copy).args(["guest-types", "wit", "--quiet", "--out-dir", ".bindings"]))?;
+    run(JS_LINTERS.ensure("tsc")?.current_dir(&copy).arg("--typeRoots").arg(JS_LINTERS.modules()?.join("@types")))
+}
+
+/// A fresh copy of a template. Bindings and caches in the template itself would rebuild the binary that embeds it.
+fn copy_of(template: &str) -> anyhow::Result<PathBuf> {
+    let copy = target_dir().join(format!("template-{template}"));
+    if copy.exists() {
+        fs::remove_dir_all(&copy)?;
+    }
+    run(Command::new("cp").arg("-RL").arg(root().join("templates").join(template)).arg(&copy))?;
+    Ok(copy)
 }

@@ -27,6 +27,11 @@ enum Task {
     Lint,
     /// Run the benchmarks in a release build. Arguments choose some by name
     Bench(Passed),
+    /// Keep a host under load and upheaval, on loopback, and check every answer
+    Soak {
+        #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(50..))]
+        seconds: u32,
+    },
     /// Build the tarball and the Debian package
     Dist(dist::Args),
     /// Fuzz the parsers
@@ -54,10 +59,11 @@ fn main() -> ExitCode {
         Task::Fuzz(args) => assurance::fuzz(args),
         Task::Lint => lint::run(&guests),
         Task::Bench(Passed { args }) => {
-            let mut bench = cargo();
+            let mut bench = bench();
             provide::postgres(&mut bench)?;
-            run(bench.args(["bench", "--package", "bulkhead-host", "--bench", "bench", "--"]).args(args))
+            run(bench.args(args))
         }
+        Task::Soak { seconds } => run(bench().arg("soak").arg(seconds.to_string())),
     });
     outcome.map_or_else(
         |error| {
@@ -78,6 +84,12 @@ fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(root());
     cargo
+}
+
+fn bench() -> Command {
+    let mut bench = cargo();
+    bench.args(["bench", "--package", "bulkhead-host", "--bench", "bench", "--"]);
+    bench
 }
 
 /// Where cargo builds.

@@ -14,6 +14,10 @@ use clap::Parser;
 /// The plugins that `builtin:NAME` can name.
 const BUILTINS: bulkhead_runtime::deploy::Builtins = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
 
+/// Replies are large and short-lived. The system's allocator would map and unmap their pages for each one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs sandboxed WebAssembly connectors for Timebase Atlas.
 #[derive(Parser)]
 #[command(name = "bulkhead", version, after_help = "Exit status: 0 fine, 1 the answer is no, 2 it could not run.")]

@@ -1,6 +1,7 @@
 //! Finds or installs the guest toolchain, and builds components with it.
 
 mod build;
+mod packages;
 mod tools;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::{env, ffi::OsStr, ffi::OsString, process::Command};
 
 use anyhow::{Context, bail};
 pub use build::Component;
+pub use packages::{COMPONENTIZE_PY, JCO, Packages};
 pub use tools::{cache_dir, conda_install, run};
 
 /// What Rust guests are compiled for. They reach WASI through the SDK, and so import only what they use.

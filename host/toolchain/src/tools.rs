@@ -33,7 +33,7 @@ pub fn run(command: &mut Command) -> anyhow::Result<()> {
 pub(crate) fn shell_line(command: &Command) -> String {
     let words: Vec<_> =
         [command.get_program()].into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect();
-    let plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:".contains(c));
+    let plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:@".contains(c));
     let quoted = words
         .iter()
         .map(|word| if plain(word) { word.to_string() } else { format!("'{}'", word.replace('\'', r"'\''")) });

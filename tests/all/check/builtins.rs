@@ -22,7 +22,11 @@ async fn generator() {
 async fn csv() {
     let line = |n: u32| {
         let (time, flow) = (time("2019-03-01T00:00:00Z") + Duration::from_secs(900) * (n - n % 50 / 49), n % 17);
-        format!("{time},{},{}\n", if n % 13 == 5 { String::new() } else { format!("{flow}.5") }, ["on", "Öl"][n as usize % 2])
+        format!(
+            "{time},{},{}\n",
+            if n % 13 == 5 { String::new() } else { format!("{flow}.5") },
+            ["on", "Öl"][n as usize % 2]
+        )
     };
     let export = format!("Time,Flow,Mode\n{}", (0..600).map(line).collect::<String>());
     let plant = Plant::new("[connectors.plant]\nplugin = 'builtin:csv'\ngrants.files.data.path = 'exports'");

@@ -65,7 +65,10 @@ async fn the_plugins_words_stay_text_in_a_terminal_and_in_xml() {
         let out = finished.exited(1);
         assert!(!out.contains(['\x1b', '\u{ffff}']) && out.contains(r"a\u{1b}[2J]]"), "{out}");
         if format == "junit" {
-            assert!(out.contains(r#"<testsuite name="flawed" tests="2" failures="1" errors="0" skipped="0">"#), "{out}");
+            assert!(
+                out.contains(r#"<testsuite name="flawed" tests="2" failures="1" errors="0" skipped="0">"#),
+                "{out}"
+            );
             assert!(out.contains(r#"<testcase classname="flawed" name="order"/>"#), "{out}");
             assert!(out.contains("&lt;b&gt;&amp;&quot;") && !out.contains("<b>") && !out.contains("]]>"), "{out}");
         }

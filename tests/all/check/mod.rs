@@ -28,7 +28,8 @@ impl Lab {
     async fn serving(path: &str, flaw: &str) -> Self {
         let (session, visits) = (Arc::<Mutex<String>>::default(), Arc::<AtomicU32>::default());
         let selected = session.clone();
-        let select = async move |query: Query<HashMap<String, String>>| session.lock().unwrap().clone_from(&query["window"]);
+        let select =
+            async move |query: Query<HashMap<String, String>>| session.lock().unwrap().clone_from(&query["window"]);
         let routes = Router::new()
             .route("/ping", get(""))
             .route("/everything", get(async || " ".repeat(2 << 20)))

@@ -12,11 +12,11 @@ use bulkhead_model::Ticks;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::server::Server;
+use crate::support::Server;
 use crate::support::{Plant, time};
 
 const DATASET: &str = "Paper Mill";
-const TOKEN: &str = "historian-token-5d1e";
+pub const TOKEN: &str = "historian-token-5d1e";
 
 pub struct Historian {
     pub server: Server,

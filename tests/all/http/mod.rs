@@ -2,10 +2,9 @@
 
 mod bad_sources;
 mod historian;
-mod loopback_historian;
+pub mod loopback_historian;
 mod rules;
 mod secrets;
-mod server;
 
 use bulkhead_model::Pushdown;
 

@@ -3,7 +3,8 @@
 use axum::{Router, routing};
 use serde_json::json;
 
-use super::{probe, probe_plant, server::Server};
+use super::{probe, probe_plant};
+use crate::support::Server;
 use crate::support::logs;
 
 fn source() -> Server {

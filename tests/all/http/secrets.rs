@@ -5,7 +5,8 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Router, routing::get};
 use serde_json::json;
 
-use super::{probe, probe_plant, server::Server};
+use super::{probe, probe_plant};
+use crate::support::Server;
 use crate::support::{Finished, logs};
 
 const CANARY: &str = "canary-8c41f7e2b9";

@@ -21,3 +21,19 @@ pub fn guest(name: &str) -> &'static [u8] {
     };
     BUILT.lock().unwrap().entry(name.into()).or_insert_with(build)
 }
+
+/// The same code under another digest, by way of a custom section.
+pub fn rebuilt(component: &[u8], build: u8) -> Vec<u8> {
+    [component, b"\x00\x03\x01x", &[build]].concat()
+}
+
+/// The same code with another manifest.
+pub fn with_manifest(component: &[u8], manifest: &str) -> Vec<u8> {
+    let (name, mut changed) = (bulkhead_sandbox::Manifest::SECTION, component.to_vec());
+    let starts = component.windows(name.len()).enumerate().filter(|(_, bytes)| *bytes == name.as_bytes());
+    starts.for_each(|(start, _)| changed[start] = b'-');
+    // The size is in LEB128, which may be padded to two bytes.
+    let size = 1 + name.len() + manifest.len();
+    let header = [0, 0x80 | size as u8, (size >> 7) as u8, name.len() as u8];
+    [&changed, &header[..], name.as_bytes(), manifest.as_bytes()].concat()
+}

@@ -18,7 +18,8 @@ impl io::Write for Capture {
 pub(super) fn capture() {
     static STARTED: Once = Once::new();
     let log = tracing_subscriber::fmt().with_env_filter("warn,bulkhead=debug,guest=debug").with_ansi(false);
-    STARTED.call_once(|| log.with_writer(|| Capture).init());
+    // The benchmarks have set up a log of their own by now.
+    STARTED.call_once(|| _ = log.with_writer(|| Capture).try_init());
 }
 
 /// The log lines that mention `needle`. All tests share one log, so pick something that only this test has.

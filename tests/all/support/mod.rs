@@ -6,14 +6,16 @@ pub mod oracle;
 mod plant;
 mod process;
 pub mod random;
+mod server;
 
 use std::time::Duration;
 
 use bulkhead_model::{Comparison, Predicate, Pushdown, Ticks};
-pub use guests::{BUILTINS, builtin, guest};
+pub use guests::{BUILTINS, builtin, guest, rebuilt, with_manifest};
 pub use logs::logs;
 pub use plant::{Plant, Rig};
 pub use process::{Finished, Running};
+pub use server::{Server, free_port};
 
 /// Only a broken test waits this long. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(180);

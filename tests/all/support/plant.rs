@@ -15,7 +15,6 @@ pub struct Plant(tempfile::TempDir);
 /// A host in this process, serving the simulator over a real WebSocket.
 pub struct Rig {
     pub host: Arc<Host>,
-    pub link: Arc<Link>,
     pub simulator: Simulator,
     /// Atlas's end of the connection.
     pub atlas: bulkhead_simulator::Host,
@@ -84,8 +83,8 @@ impl Rig {
         let mut config = AtlasConfig::new(simulator.url().clone());
         adjust(&mut config);
         let link = Link::new(host.clone(), config).unwrap();
-        let _linked = AbortOnDropHandle::new(tokio::spawn(link.clone().run(CancellationToken::new())));
-        Self { atlas: soon(simulator.host()).await, host, link, simulator, _linked }
+        let _linked = AbortOnDropHandle::new(tokio::spawn(link.run(CancellationToken::new())));
+        Self { atlas: soon(simulator.host()).await, host, simulator, _linked }
     }
 
     /// What Atlas ends up with: the reply, with its residual applied.

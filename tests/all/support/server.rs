@@ -56,3 +56,8 @@ impl Server {
         serving.await.unwrap().unwrap();
     }
 }
+
+/// A loopback port for a real server that cannot pick its own.
+pub fn free_port() -> u16 {
+    bind(([127, 0, 0, 1], 0).into()).local_addr().unwrap().port()
+}

@@ -1,8 +1,84 @@
-use super::Verdict;
+use std::io::{self, BufWriter, Write};
+
+use anyhow::anyhow;
+use bulkhead_audit::{Level, Report};
+use bulkhead_runtime::{Config, config::Origin};
+
+use super::{DEFAULT_CONFIG, OptionalConfigArg, Verdict, fetch_argument};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "None of a plugin's code is run. Needs that widen from --diff's are an error.")]
+pub(crate) struct Args {
+    /// A .wasm file, builtin:NAME or oci://…. Without one, the whole configuration is audited
+    plugin: Option<Origin>,
+    #[command(flatten)]
+    config: OptionalConfigArg,
+    /// The version that PLUGIN is to replace
+    #[arg(long, value_name = "OLD", requires = "plugin")]
+    diff: Option<Origin>,
+    /// A public key to check signatures with, beside the configuration's: the last line of its .pub file
+    #[arg(long, value_name = "KEY")]
+    key: Vec<String>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// The mildest finding that makes the answer no
+    #[arg(long, value_enum, value_name = "LEVEL", default_value_t)]
+    fail_on: FailOn,
+}
 
-pub(super) async fn run(_: Args) -> anyhow::Result<Verdict> {
-    anyhow::bail!("this build lacks the command")
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// As docs/audit.schema.json describes it
+    Json,
+    /// The findings as SARIF 2.1.0
+    Sarif,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum FailOn {
+    Note,
+    Warning,
+    #[default]
+    Error,
+    Never,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
+    let mut config = match args.plugin {
+        Some(_) => args.config.read_or_empty()?,
+        None => Config::read(&args.config.path.unwrap_or(DEFAULT_CONFIG.into()))?,
+    };
+    for text in args.key {
+        let key = text.clone().try_into().map_err(|problem| anyhow!("--key: {problem}"))?;
+        config.trust.keys.insert(text, key);
+    }
+    let report = match &args.plugin {
+        None => Report::of_configuration(&config, crate::BUILTINS).await?,
+        Some(origin) => {
+            let old = match &args.diff {
+                Some(old) => Some((old, fetch_argument(old, &config).await?)),
+                None => None,
+            };
+            Report::of_plugin(origin, &fetch_argument(origin, &config).await?, old)?
+        }
+    };
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    match args.format {
+        Format::Text => report.write_text(&mut out)?,
+        Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?,
+        Format::Sarif => writeln!(out, "{:#}", report.sarif())?,
+    }
+    out.flush()?;
+    let threshold = match args.fail_on {
+        FailOn::Note => Level::Note,
+        FailOn::Warning => Level::Warning,
+        FailOn::Error => Level::Error,
+        FailOn::Never => return Ok(Verdict::Yes),
+    };
+    Ok(report.gravest().is_none_or(|gravest| gravest < threshold).into())
 }

@@ -1,18 +1,16 @@
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use bulkhead_check::{Check, Options, Subject};
 use bulkhead_model::{Bounds, Period, Ticks};
 use bulkhead_runtime::Config;
-use bulkhead_runtime::config::{ConfigFile, ConnectorConfig, Origin};
+use bulkhead_runtime::config::{ConnectorConfig, Origin};
 use bulkhead_sandbox::{Blame, Fault, GrantError};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::Verdict;
+use super::{OptionalConfigArg, Verdict, config_from};
 use crate::{filter, output::printable};
-
-const DEFAULT_CONFIG: &str = "bulkhead.toml";
 
 #[derive(clap::Args)]
 #[command(after_help = "The answer is no if a check fails, or had no data to test.")]
@@ -20,9 +18,8 @@ pub(crate) struct Args {
     /// A .wasm file, builtin:NAME, or the name of a connector in the configuration
     #[arg(value_name = "PLUGIN|CONNECTOR")]
     subject: String,
-    /// Where its settings and grants are [default: bulkhead.toml, if there is one]
-    #[arg(long, short, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: OptionalConfigArg,
     /// A path to test, such as Truck/17. May be repeated [default: some of each kind in the catalog]
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
@@ -70,10 +67,18 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
         let file = printable(&config.file.path().to_string_lossy());
         eprintln!("note: using the settings and grants of connectors.{name} in {file}");
     }
-    let plugin = bulkhead_runtime::deploy::fetch(&connector.plugin, config.base_dir(), crate::BUILTINS).await?;
+    let fetched = bulkhead_runtime::deploy::fetch(&connector.plugin, &config, crate::BUILTINS).await?;
+    // The plugin is about to get this configuration's grants, so it must pass as it would in a host.
+    fetched.admit(&config.trust).with_context(|| format!("cannot load {}", connector.plugin))?;
+    let (plugin, pin) = (fetched.plugin, connector.sha256);
+    ensure!(
+        pin.is_none_or(|pin| pin == plugin.digest()),
+        "{name} is pinned to other code; change or remove its sha256"
+    );
     let subject = Subject { plugin: &plugin, connector, name, config: &config };
     let report = bulkhead_check::run(subject, &args.options()).await.map_err(|error| {
-        let unset = error.is::<GrantError>() || error.downcast_ref().is_some_and(|it: &Fault| it.blame == Blame::Configuration);
+        let unset =
+            error.is::<GrantError>() || error.downcast_ref().is_some_and(|it: &Fault| it.blame == Blame::Configuration);
         match unset && !configured {
             true => error.context(
                 "the plugin needs settings or grants; give it a [connectors.NAME] table in a configuration, \
@@ -96,14 +101,12 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
 impl Args {
     /// A configuration that has the subject as a connector, and whether it is the user's own.
     fn configuration(&self) -> anyhow::Result<(Config, bool)> {
-        let usual = Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists());
-        let given = self.config.as_deref().or(usual).map(Config::read).transpose()?;
-        let host = match given {
+        let host = match self.config.read()? {
             Some(config) if find_connector(&config, &self.subject).is_some() => return Ok((config, true)),
             Some(config) => {
                 let names: Vec<_> = config.connectors.keys().map(|name| &**name).collect();
                 ensure!(
-                    self.config.is_none(),
+                    self.config.path.is_none(),
                     "{:?} is neither one of the configuration's connectors, {names:?}, nor the plugin of one",
                     self.subject
                 );
@@ -112,26 +115,29 @@ impl Args {
             None => Default::default(),
         };
         let text = format!("connectors.plugin.plugin = {}", toml::Value::from(self.subject.as_str()));
-        let bare = Config::parse(ConfigFile::new(DEFAULT_CONFIG.as_ref(), text.as_bytes())?)?;
-        Ok((Config { host, ..bare }, false))
+        Ok((Config { host, ..config_from(&text)? }, false))
     }
 
     fn options(&self) -> Options {
-        let config = self.config.iter().flat_map(|path| ["--config".into(), path.to_string_lossy().into_owned()]);
+        let config = self.config.path.iter().flat_map(|path| ["--config".into(), path.to_string_lossy().into_owned()]);
         Options {
             only: self.only.clone(),
             paths: self.paths.clone(),
             bounds: Bounds { min: self.from, max: self.to },
             seed: self.seed,
             wait: self.wait.get(),
-            command: ["bulkhead".into(), "check".into()].into_iter().chain(config).chain([self.subject.clone()]).collect(),
+            command: ["bulkhead".into(), "check".into()]
+                .into_iter()
+                .chain(config)
+                .chain([self.subject.clone()])
+                .collect(),
         }
     }
 }
 
 /// The connector called `subject`, or else the first whose plugin it is.
 fn find_connector<'a>(config: &'a Config, subject: &str) -> Option<(&'a str, &'a ConnectorConfig)> {
-    let wanted = Origin::from(subject.to_owned());
+    let wanted = subject.parse::<Origin>().ok()?;
     let is_wanted = |plugin: &Origin| match (plugin, &wanted) {
         (Origin::File(theirs), Origin::File(ours)) => {
             let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();

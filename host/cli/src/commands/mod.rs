@@ -18,13 +18,17 @@ mod simulate;
 mod validate;
 mod watch;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::Path, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
 use bulkhead_model::{Schema, Severity};
+use bulkhead_runtime::config::{ConfigFile, Origin};
+use bulkhead_runtime::deploy::{Fetched, fetch};
 use bulkhead_runtime::{Config, ConfigError, Host, Mode, Options};
 
-use crate::logging;
+use crate::{logging, output::printable};
+
+const DEFAULT_CONFIG: &str = "bulkhead.toml";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -113,7 +117,7 @@ impl Command {
 #[derive(clap::Args)]
 pub(crate) struct ConfigArg {
     /// The configuration
-    #[arg(long = "config", short, value_name = "FILE", default_value = "bulkhead.toml")]
+    #[arg(long = "config", short, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     pub(crate) path: PathBuf,
 }
 
@@ -121,6 +125,41 @@ impl ConfigArg {
     fn read(&self) -> Result<Config, ConfigError> {
         Config::read(&self.path)
     }
+}
+
+/// For a command that needs no configuration, but takes its keys and registries from one if there is one.
+#[derive(clap::Args)]
+struct OptionalConfigArg {
+    /// The configuration [default: bulkhead.toml, if there is one]
+    #[arg(id = "config", long = "config", short, value_name = "FILE")]
+    path: Option<PathBuf>,
+}
+
+impl OptionalConfigArg {
+    fn read(&self) -> Result<Option<Config>, ConfigError> {
+        let usual = Some(Path::new(DEFAULT_CONFIG)).filter(|path| path.exists());
+        self.path.as_deref().or(usual).map(Config::read).transpose()
+    }
+
+    fn read_or_empty(&self) -> Result<Config, ConfigError> {
+        self.read()?.map_or_else(|| config_from(""), Ok)
+    }
+}
+
+/// A configuration that no file holds.
+fn config_from(text: &str) -> Result<Config, ConfigError> {
+    Config::parse(ConfigFile::new(DEFAULT_CONFIG.as_ref(), text.as_bytes())?)
+}
+
+/// Reads a plugin that the command line names. A path starts at the current folder, and nothing is kept of a pull.
+async fn fetch_argument(origin: &Origin, config: &Config) -> anyhow::Result<Fetched> {
+    let (scratch, mut config) = (tempfile::tempdir()?, config.clone());
+    config.host.state_dir = scratch.path().into();
+    let origin = match origin {
+        Origin::File(path) => Origin::File(std::path::absolute(path)?),
+        other => other.clone(),
+    };
+    fetch(&origin, &config, crate::BUILTINS).await
 }
 
 pub(crate) fn host_options(mode: Mode) -> Options {
@@ -139,6 +178,12 @@ async fn inspect(config: Config, only: Option<&str>) -> anyhow::Result<Arc<Host>
 fn refuse(reason: impl std::fmt::Display) -> anyhow::Result<Verdict> {
     eprintln!("error: {reason:#}");
     Ok(Verdict::No)
+}
+
+/// A failed call in words, with the guest's stack.
+fn explain(fault: &bulkhead_sandbox::Fault) -> String {
+    let frames: String = fault.backtrace.iter().map(|frame| format!("\n    in {}", printable(frame))).collect();
+    format!("failed (cause: {}): {}{frames}", fault.blame, printable(&fault.message))
 }
 
 /// Loads the connector that a binding path starts with.

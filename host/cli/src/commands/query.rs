@@ -1,10 +1,12 @@
 use std::io::{self, BufWriter};
+use std::{fs::File, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, ensure};
-use bulkhead_model::{Comparison, Predicate, Pushdown, Schema, Severity, Ticks};
-use bulkhead_runtime::Outcome;
+use bulkhead_model::{Comparison, Predicate, Pushdown, Schema, Severity, Ticks, Window};
+use bulkhead_runtime::recording::{CallResult, Recording};
+use bulkhead_runtime::{Host, Outcome};
 
-use super::{ConfigArg, Verdict, inspect_path, refuse, schema_of};
+use super::{ConfigArg, Verdict, explain, inspect_path, refuse, schema_of};
 use crate::{filter, output::rows};
 
 #[derive(clap::Args)]
@@ -37,28 +39,34 @@ pub(crate) struct Args {
     /// How to print them
     #[arg(long, value_enum, default_value_t)]
     format: rows::Format,
+    /// Keep the call and all that it read in this file, for `bulkhead replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
     let host = inspect_path(&args.config, &args.path).await?;
-    let pushdown = match schema_of(&host, &args.path).await {
-        Ok(schema) => args.pushdown(&schema)?,
+    let schema = match schema_of(&host, &args.path).await {
+        Ok(schema) => schema,
         Err(reason) => return refuse(reason),
     };
-    let answer = host.answer(&args.path, &pushdown).await;
-    match &answer.outcome {
-        Outcome::Served(_) => {}
-        Outcome::NotServed => return refuse(format_args!("the source has nothing at {:?}", args.path)),
-        Outcome::Failed(fault) => {
-            let frames: String = fault.backtrace.iter().map(|frame| format!("\n    in {frame}")).collect();
-            return refuse(format_args!("the call failed (cause: {}): {fault}{frames}", fault.blame));
+    let pushdown = args.pushdown(&schema)?;
+    let (result, window) = match &args.record {
+        None => ask(&host, &args.path, &pushdown).await,
+        Some(file) => {
+            let recording = Recording::make(&host, &args.path, &schema, &pushdown).await?;
+            let write = || recording.write(File::create(file)?);
+            write().with_context(|| format!("cannot write {}", file.display()))?;
+            eprintln!("note: the recording holds plant data; `bulkhead replay {}` lists what", file.display());
+            (recording.result, None)
         }
-    }
-    rows::write(
-        BufWriter::new(io::stdout().lock()),
-        args.format,
-        &answer.rows.apply(&pushdown.without(&answer.applied)),
-    )?;
+    };
+    let rows = match result {
+        CallResult::Rows(rows) => rows,
+        CallResult::NotServed => return refuse(format_args!("the source has nothing at {:?}", args.path)),
+        CallResult::Failed(fault) => return refuse(format_args!("the call {}", explain(&fault))),
+    };
+    rows::write(BufWriter::new(io::stdout().lock()), args.format, &rows)?;
 
     for (name, service) in host.services() {
         service
@@ -68,10 +76,23 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
             .take(10)
             .for_each(|note| eprintln!("warning: {name}: {}", note.text));
     }
-    if let Some(window) = answer.window.filter(|_| args.from.is_none() && answer.rows.len() <= 1) {
+    if let Some(window) = window.filter(|_| args.from.is_none() && args.limit.is_none() && rows.len() <= 1) {
         eprintln!("note: the window was {window}; --from and --to choose another");
     }
     Ok(Verdict::Yes)
+}
+
+/// What Atlas would end up with, and the window that was read for it.
+async fn ask(host: &Host, path: &str, pushdown: &Pushdown) -> (CallResult, Option<Window>) {
+    let answer = host.answer(path, pushdown).await;
+    let result = match answer.outcome {
+        Outcome::Served(_) => {
+            CallResult::Rows(Arc::unwrap_or_clone(answer.rows).apply(&pushdown.without(&answer.applied)))
+        }
+        Outcome::NotServed => CallResult::NotServed,
+        Outcome::Failed(fault) => CallResult::Failed(fault),
+    };
+    (result, answer.window)
 }
 
 impl Args {

@@ -1,0 +1,50 @@
+//! How the host, its link and its connectors are doing.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use bulkhead_net::excerpt;
+use bulkhead_runtime::{Link, Report};
+use serde_json::{Value, json};
+
+use super::Refusal;
+use crate::console::Shared;
+
+const MAX_NOTES: usize = 200;
+
+pub(super) async fn status(State(console): Shared) -> Json<Value> {
+    let introduction = Link::handshake();
+    Json(json!({
+        "host": introduction.host_id,
+        "version": introduction.version,
+        "now": bulkhead_sandbox::now().to_string(),
+        "simulated": console.simulated,
+        "link": console.link.status(),
+        "config_file": console.host.config().file.absolute_path().to_string_lossy(),
+        "config_error": console.host.config_error(),
+    }))
+}
+
+pub(super) async fn connectors(State(console): Shared) -> Json<Vec<Report>> {
+    Json(console.host.reports())
+}
+
+/// What a connector's report leaves out. Its settings stay out too, since they may tell more than an onlooker needs.
+pub(super) async fn connector(State(console): Shared, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
+    let report = console.host.reports().into_iter().find(|report| *report.name == name);
+    let report = report.ok_or_else(|| Refusal::NotFound(format!("no connector is named {:?}", excerpt(&name))))?;
+    let (config, service) = (console.host.config(), console.service(&name));
+    let configured = config.connectors.get(&report.name);
+    let grants = configured.map(|connector| &connector.grants);
+
+    let mut notes: Vec<_> = service.iter().flat_map(|service| service.notes()).collect();
+    notes.sort_by_key(|note| std::cmp::Reverse(note.severity));
+    let more_notes = notes.len().saturating_sub(MAX_NOTES);
+    notes.truncate(MAX_NOTES);
+    Ok(Json(json!({
+        "plugin": configured.map(|connector| &connector.plugin),
+        "paths": service.as_ref().map_or(0, |service| service.routes().bindings().count()),
+        "reach": report.manifest.map(|manifest| bulkhead_audit::reach(&manifest, grants)),
+        "notes": notes,
+        "more_notes": more_notes,
+    })))
+}

@@ -1,0 +1,59 @@
+// The whole host at a glance.
+
+import { stateBadge } from "./connector.js";
+import { address, card, empty, fill, h, region, tile } from "./dom.js";
+import { eventList, failure, reload } from "./events.js";
+import { count, rate } from "./format.js";
+import { linkState } from "./link.js";
+import { rateTiles, rates, sparkline } from "./rates.js";
+
+const LATEST = 20;
+
+export function overview() {
+  const [tiles, table, failures, reloads] = [h("div.tiles"), h("div.scroll"), h("div"), h("div")];
+  const showTable = region(table, connectorTable);
+  const showFailures = region(failures, (entries) => eventList(entries, failure, "Nothing has failed."));
+  const showReloads = region(reloads, (entries) => eventList(entries, reload, "Nothing has been loaded yet."));
+  const lists = h("div.halves", card("Recent failures", failures), card("Reload history", reloads));
+  return {
+    element: h("div.stack", h("h1", "Overview"), tiles, card("Connectors", table), lists),
+    update({ status, connectors }) {
+      const [tone, word] = linkState(status);
+      fill(
+        tiles,
+        tile("Atlas", h(`span.${tone}`, word), h("div.one-line", { title: status.link.url }, status.link.url)),
+        rateTiles(connectors),
+      );
+      showTable(
+        connectors.map((one) => ({ ...one, callRates: rates("calls", [one]), rowRates: rates("rows", [one]) })),
+      );
+      showFailures(latest(connectors, "recent_failures"));
+      showReloads(latest(connectors, "history"));
+    },
+  };
+}
+
+function latest(connectors, list) {
+  const all = connectors.flatMap((report) => report[list].map((entry) => ({ ...entry, connector: report.name })));
+  return all.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LATEST);
+}
+
+function connectorTable(connectors) {
+  if (!connectors.length) return empty("There are none. Add a [connectors.NAME] table to the configuration.");
+  const rows = ({ name, state, manifest, failures, last_error, callRates, rowRates }) => [
+    h(
+      "tr",
+      h("td", h("a", { href: address({ connector: name }) }, name)),
+      h("td", stateBadge(state)),
+      h("td.muted", manifest ? `${manifest.name} ${manifest.version}` : "–"),
+      h("td.number", sparkline(callRates)),
+      h("td.number", rate(callRates.at(-1))),
+      h("td.number", rate(rowRates.at(-1))),
+      h(failures ? "td.number.bad" : "td.number", count(failures)),
+    ),
+    state !== "serving" && last_error && h("tr.problem", h("td"), h("td", { colspan: 6 }, last_error)),
+  ];
+  const texts = ["Name", "State", "Plugin", ""].map((title) => h("th", title));
+  const numbers = ["Calls/s", "Rows/s", "Failures"].map((title) => h("th.number", title));
+  return h("table.grid.tight", h("thead", h("tr", texts, numbers)), h("tbody", connectors.map(rows)));
+}

@@ -1,0 +1,75 @@
+// The sidebar's list of paths. The host searches and pages it, as there may be 100,000.
+
+import { get, superseding } from "./api.js";
+import { address, empty, fill, h, pager, region } from "./dom.js";
+import { count, counted } from "./format.js";
+
+const TYPING_PAUSE = 150;
+/** A catalog can change with no sign in its connector's report. */
+const REFRESH_INTERVAL = 15_000;
+
+export function pathList(element) {
+  const [list, footer] = [h("ul"), h("div")];
+  const input = h("input", { type: "search", placeholder: "Search", "aria-label": "Search paths", oninput });
+  const showList = region(list, (paths, current) => paths.map((listed) => item(listed, current)));
+  const showFooter = region(footer, (offset, shown, total, size) => {
+    const text =
+      total > size ? `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}` : counted(total, "path");
+    return pager(text, { offset, size, more: offset + shown < total }, turnTo);
+  });
+  const nextRequest = superseding();
+  let [offset, paths, loadedAt] = [0, [], 0];
+  let current, loadedFor, typing;
+
+  async function load() {
+    const signal = nextRequest();
+    loadedAt = Date.now();
+    try {
+      const page = await get("paths", { search: input.value, offset }, signal);
+      if (offset > 0 && offset >= page.total) return turnTo(0);
+      paths = page.paths;
+      showList(paths, current);
+      showFooter(offset, paths.length, page.total, page.page_size);
+      fill(problem);
+    } catch (error) {
+      if (!signal.aborted) fill(problem, empty(error.message));
+    }
+  }
+
+  async function turnTo(wanted) {
+    offset = wanted;
+    await load();
+    list.scrollTo(0, 0);
+  }
+
+  function oninput() {
+    clearTimeout(typing);
+    typing = setTimeout(() => turnTo(0), TYPING_PAUSE);
+  }
+
+  const problem = h("div");
+  fill(element, h("h2", "Paths"), input, problem, list, footer);
+  return {
+    search(text) {
+      input.value = text;
+      input.focus();
+      turnTo(0);
+    },
+    mark(path) {
+      current = path;
+      showList(paths, current);
+    },
+    update({ connectors }) {
+      const versions = JSON.stringify(connectors.map(({ name, state, history }) => [name, state, history[0]?.time]));
+      if (versions !== loadedFor || Date.now() - loadedAt > REFRESH_INTERVAL) load();
+      loadedFor = versions;
+    },
+  };
+}
+
+function item({ path, template, rowset }, current) {
+  const segment = (text) => (template && text.startsWith("[") ? h("span.parameter", text) : text);
+  const name = h("span", path.split(/(\/)/).map(segment));
+  const attributes = { href: address(template ? { template: path } : { path }), "aria-current": path === current };
+  return h("li", h("a", attributes, name, rowset && h("small.muted", "table")));
+}

@@ -1,0 +1,51 @@
+// Rows in a table.
+
+import { get, superseding } from "./api.js";
+import { empty, fill, h, pager } from "./dom.js";
+import { refusal } from "./events.js";
+import { count, counted, exactTime } from "./format.js";
+
+export const isNumeric = ({ kind }) => ["double", "int", "long"].includes(kind);
+
+export function rowTable({ columns, more_columns, rows }) {
+  const align = (tag, column) => (isNumeric(column) ? `${tag}.number` : tag);
+  const title = (column) => h(align("th", column), column.name, h("small", column.kind));
+  const cell = (value, index) => {
+    const column = columns[index];
+    if (value === null) return h(`${align("td", column)}.null`, "null");
+    return column.kind === "datetime"
+      ? h("td", { title: value }, exactTime(value))
+      : h(align("td", column), String(value));
+  };
+  const rest = more_columns > 0 && h("th", `${counted(more_columns, "column")} not shown`);
+  const body = h(
+    "tbody",
+    rows.map((row) => h("tr", row.map(cell))),
+  );
+  return [
+    h("table.grid.tight", h("thead", h("tr", columns.map(title), rest)), body),
+    !rows.length && empty("No rows."),
+  ];
+}
+
+/** A rowset, a page at a time. */
+export function rowset(path, lifetime) {
+  const element = h("section.card", empty("Reading…"));
+  const nextRequest = superseding(lifetime);
+
+  async function turnTo(offset) {
+    const signal = nextRequest();
+    try {
+      const page = await get("rows", { path, offset }, signal);
+      const text = `Rows ${count(offset + 1)}–${count(offset + page.rows.length)}`;
+      const footer =
+        page.rows.length + offset > 0 && pager(text, { offset, size: page.page_size, more: page.more }, turnTo);
+      fill(element, h("div.scroll.tall", rowTable(page)), footer);
+    } catch (error) {
+      if (!signal.aborted) fill(element, refusal(error));
+    }
+  }
+
+  turnTo(0);
+  return element;
+}

@@ -1,0 +1,102 @@
+//! Reduces any number of samples to the few that draw the same line at a given width.
+
+use bulkhead_model::{Ticks, Window};
+
+/// A time and its value. No value is a gap in the line.
+pub(super) type Point = (Ticks, Option<f64>);
+
+/// Keeps the first, lowest, highest and last sample of each pixel column, and its first gap.
+/// So no spike is lost, and a sparse series comes through unchanged.
+pub(super) struct Envelope {
+    window: Window,
+    width: u16,
+    samples: usize,
+    pixels: Vec<Pixel>,
+}
+
+/// A point with its place in the series, which orders points of the same time.
+type Numbered = (usize, Point);
+
+struct Pixel {
+    x: i128,
+    first: Numbered,
+    last: Numbered,
+    lowest: Option<Numbered>,
+    highest: Option<Numbered>,
+    gap: Option<Numbered>,
+}
+
+impl Envelope {
+    /// The window must not be empty.
+    pub(super) fn new(window: Window, width: u16) -> Self {
+        Self { window, width, samples: 0, pixels: Vec::new() }
+    }
+
+    /// Adds the next sample in time. The leading row has a pixel to itself, left of the chart.
+    pub(super) fn add(&mut self, time: Ticks, value: Option<f64>) {
+        let since_start = |time: Ticks| i128::from(time.0) - i128::from(self.window.start.0);
+        let x = (since_start(time) * i128::from(self.width)).div_euclid(since_start(self.window.end) + 1);
+        let sample = (self.samples, (time, value.filter(|value| value.is_finite())));
+        self.samples += 1;
+        match self.pixels.last_mut() {
+            Some(pixel) if pixel.x >= x => pixel.add(sample),
+            _ => {
+                let pixel = Pixel { x, first: sample, last: sample, lowest: None, highest: None, gap: None };
+                self.pixels.push_mut(pixel).add(sample);
+            }
+        }
+    }
+
+    /// The samples that were kept, in their order.
+    pub(super) fn points(self) -> impl Iterator<Item = Point> {
+        self.pixels.into_iter().flat_map(|Pixel { first, last, lowest, highest, gap, .. }| {
+            let mut kept: Vec<_> = [Some(first), lowest, highest, gap, Some(last)].into_iter().flatten().collect();
+            kept.sort_by_key(|&(number, _)| number);
+            kept.dedup_by_key(|&mut (number, _)| number);
+            kept.into_iter().map(|(_, point)| point)
+        })
+    }
+}
+
+impl Pixel {
+    fn add(&mut self, sample: Numbered) {
+        let value = |(_, (_, value)): Numbered| value;
+        self.last = sample;
+        if value(sample).is_none() {
+            self.gap.get_or_insert(sample);
+            return;
+        }
+        if self.lowest.is_none_or(|lowest| value(sample) < value(lowest)) {
+            self.lowest = Some(sample);
+        }
+        if self.highest.is_none_or(|highest| value(sample) > value(highest)) {
+            self.highest = Some(sample);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reduced(width: u16, samples: impl IntoIterator<Item = (i64, Option<f64>)>) -> Vec<(i64, Option<f64>)> {
+        let mut envelope = Envelope::new(Window { start: Ticks(100), end: Ticks(99_999) }, width);
+        samples.into_iter().for_each(|(time, value)| envelope.add(Ticks(time), value));
+        envelope.points().map(|(time, value)| (time.0, value)).collect()
+    }
+
+    #[test]
+    fn spikes_and_gaps_survive_in_order() {
+        let odd = [(777, Some(1e9)), (778, None), (779, Some(-1e9))];
+        let value = |time| odd.iter().find(|(at, _)| *at == time).map_or(Some((time % 7) as f64), |odd| odd.1);
+        let points = reduced(10, (100..100_000).map(|time| (time, value(time))));
+        assert!(points.len() <= 50 && points.is_sorted_by_key(|(time, _)| *time));
+        assert!(odd.iter().all(|point| points.contains(point)));
+    }
+
+    #[test]
+    fn a_sparse_series_is_unchanged_but_for_what_cannot_be_drawn() {
+        let samples = [(3, Some(1.0)), (100, Some(2.0)), (100, Some(3.0)), (99_999, Some(f64::NAN))];
+        assert_eq!(reduced(1000, samples), [samples[0], samples[1], samples[2], (99_999, None)]);
+    }
+}
