@@ -50,7 +50,8 @@ fn main() -> ExitCode {
         Task::Setup => Ok(()),
         // Replacing this process lets Ctrl-C reach the demo alone. It stays in the user's folder, where the files are.
         Task::Demo(Passed { args }) => {
-            let mut demo = Command::new(cargo().get_program());
+            let mut demo = cargo();
+            demo.current_dir(env::current_dir()?);
             demo.args(["run", "--package", "bulkhead-host", "--manifest-path"]).arg(root().join("Cargo.toml"));
             Err(demo.args(["--", "demo"]).args(args).exec().into())
         }
@@ -83,6 +84,12 @@ fn root() -> PathBuf {
 fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.current_dir(root());
+    // These describe this crate. ring's build script watches them, so passing them on would rebuild all that uses TLS.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
     cargo
 }
 
