@@ -3,6 +3,9 @@ use std::fmt::{self, Display};
 use bulkhead_model::Error;
 use bulkhead_net::excerpt;
 use serde::{Deserialize, Serialize};
+use wasmtime::component::ResourceTableError;
+
+use crate::guest::MAX_HANDLES;
 
 /// Why a call has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, thiserror::Error)]
@@ -78,6 +81,11 @@ impl Fault {
     /// Explains a call that ended in a trap. `last_words` is what the guest said just before.
     pub(crate) fn from_trap(error: &wasmtime::Error, last_words: Option<String>) -> Self {
         let mut fault = error.downcast_ref::<Self>().cloned().unwrap_or_else(|| {
+            if let Some(ResourceTableError::Full) = error.downcast_ref() {
+                let message =
+                    format!("the plugin holds more than {MAX_HANDLES} handles; it should close its files and replies");
+                return Self::new(Blame::Plugin, FaultKind::Limit, message);
+            }
             let message = last_words.unwrap_or_else(|| match error.downcast_ref() {
                 // Rust keeps a second stack in linear memory, which overflows by running off its start.
                 Some(wasmtime::Trap::MemoryOutOfBounds) => {

@@ -15,7 +15,7 @@ use crate::capability::{self, feeds::Feeds, index::Index, log::Log, rows::Collec
 use crate::{Blame, Connector, Denial, Fault, FaultKind, Tape, limits::MemoryLimiter, live::Outbox};
 
 /// Open files, streams and requests, per instance.
-const MAX_HANDLES: usize = 256;
+pub(crate) const MAX_HANDLES: usize = 256;
 /// A running guest notices its deadline at the next time slice, which gives a backtrace. This leaves it time to.
 const GRACE: Duration = Duration::from_millis(20);
 

@@ -109,7 +109,7 @@ impl Command {
         match self {
             Self::Run(_) | Self::Simulate(_) => "bulkhead=info,guest=info",
             Self::Demo(_) | Self::Watch(_) => "bulkhead=warn",
-            _ => "bulkhead_runtime=error,guest=info",
+            _ => "bulkhead_runtime=error,bulkhead_sandbox=warn,guest=info",
         }
     }
 }
