@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 /// A signature takes about 300 bytes, and minisign allows a comment of 8 KiB.
 pub const MAX_SIGNATURE_BYTES: usize = 16 << 10;
+const COMMENT_SIGNATURE_BYTES: usize = 64;
 const SECRET_KEY_BYTES: usize = 158;
 
 /// `[trust]`.
@@ -51,8 +52,11 @@ impl Policy {
     /// Who signed `bytes`, if a trusted key did. A signature that is broken, or is over other bytes, is an error.
     pub fn signer(&self, bytes: &[u8], signature: Option<&str>) -> anyhow::Result<Option<Signer>> {
         let Some(signature) = signature else { return Ok(None) };
+        // The library panics if the last line is short.
+        let whole = decode_line(signature, 3, COMMENT_SIGNATURE_BYTES).is_some();
         let signature = SignatureBox::from_string(signature.trim_start_matches('\u{feff}'))
             .ok()
+            .filter(|_| whole)
             .context("its signature is damaged; copy the .minisig file again")?;
         let Some((name, key)) = self.keys.iter().find(|(_, key)| key.0.keynum() == signature.keynum()) else {
             return Ok(None);
@@ -72,6 +76,11 @@ impl Policy {
         );
         Ok(())
     }
+}
+
+/// The bytes on one line of a minisign file, if they are as many as they should be.
+fn decode_line(file: &str, line: usize, length: usize) -> Option<Vec<u8>> {
+    BASE64_STANDARD.decode(file.lines().nth(line)?.trim()).ok().filter(|bytes| bytes.len() == length)
 }
 
 /// Where the signature of a plugin file is kept.
@@ -96,11 +105,8 @@ impl SigningKey {
     /// Reads the text of a key file. `password` is asked only if it is encrypted.
     pub fn open(file: &SecretString, password: impl FnOnce() -> anyhow::Result<SecretString>) -> anyhow::Result<Self> {
         let text = file.expose_secret();
-        let decoded = text.lines().nth(1).and_then(|line| BASE64_STANDARD.decode(line.trim()).ok());
         // Only this way of reading accepts what `minisign -G -W` writes, which has no checksum.
-        let key = decoded
-            .filter(|bytes| bytes.len() == SECRET_KEY_BYTES)
-            .and_then(|bytes| SecretKey::from_bytes(&bytes).ok());
+        let key = decode_line(text, 1, SECRET_KEY_BYTES).and_then(|bytes| SecretKey::from_bytes(&bytes).ok());
         let key = key.context("it is not a minisign secret key; make one with `bulkhead sign --new-key`")?;
         if !key.is_encrypted() {
             return Ok(Self(key));
