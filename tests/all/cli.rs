@@ -46,11 +46,12 @@ async fn query_reads_a_window_with_its_leading_row_and_applies_the_rest() {
 
 #[tokio::test]
 async fn the_exit_status_tells_a_no_from_a_mistake() {
-    let plant = Plant::new("connectors.rogue.plugin = 'rogue.wasm'").with("rogue.wasm", guest("rogue"));
+    let plant = Plant::new("connectors.rogue = { plugin = 'rogue.wasm', settings.paths = ['tags/flow'] }")
+        .with("rogue.wasm", guest("rogue"));
     for (args, status, words) in [
         (["query", "rogue/panic"].as_slice(), 1, "the valve is stuck"),
         (&["query", "rogue/source-down"], 1, "cause: source"),
-        (&["query", "rogue/life/a"], 1, r#"The nearest is "rogue/live/[Act]""#),
+        (&["query", "rogue/tag/flow"], 1, r#"The nearest is "rogue/tags/flow""#),
         (&["query", "other/a"], 1, "does not start with a connector's name"),
         (&["query", "rogue/fine", "--where", "value = 1"], 2, "there is no column"),
         (&["query", "rogue/fine", "--from", "soon"], 2, "is not a time"),

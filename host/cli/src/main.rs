@@ -53,3 +53,8 @@ fn main() -> ExitCode {
         }
     }
 }
+
+#[test]
+fn no_two_arguments_clash() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

@@ -139,7 +139,8 @@ impl Cell {
         };
         let mut store = Store::new(connector.code.instance.engine(), guest);
         store.limiter(|guest| &mut guest.memory);
-        store.set_max_component_handles(MAX_HANDLES);
+        // This also counts borrows and a guest's own resources. The table above fills first, with a clearer error.
+        store.set_max_component_handles(2 * MAX_HANDLES);
         store.epoch_deadline_callback(|store| {
             if Instant::now() >= store.data().deadline() {
                 return Err(store.data().out_of_time().into());

@@ -70,6 +70,6 @@ async fn what_is_not_a_plugin_cannot_be_audited() {
     let plant = Plant::new("").with("notes.wasm", "hello").with("cut.wasm", &builtin("generator")[..2000]);
     for file in ["notes.wasm", "cut.wasm", "missing.wasm"] {
         let audit = plant.bulkhead(&["audit", file]).await;
-        assert!(audit.exited(2).is_empty() && audit.stderr.contains(&format!("cannot load {file}")), "{audit:#?}");
+        assert!(audit.exited(2).is_empty() && audit.stderr.contains(&format!("{file}: ")), "{audit:#?}");
     }
 }

@@ -8,7 +8,18 @@ async fn a_file_is_checked_with_the_settings_of_the_connector_that_uses_it() {
     let lab = Lab::new("descends").await;
     let finished = lab.plant.bulkhead(&["check", "./flawed.wasm", "--only", "columns,order"]).await;
     assert!(finished.stderr.contains("using the settings and grants of connectors.lab in bulkhead.toml"));
-    insta::assert_snapshot!(finished.exited(1), @"");
+    insta::assert_snapshot!(finished.exited(1), @"
+    flawed 1.0.0
+      testing level with 720 rows from 2020-03-01T00:00:00Z to 2020-03-05T23:50:00Z
+
+    ok       columns         level: 720 rows of Timestamp: datetime, Value: double, Quality: int
+    FAILED   order           level: the call for 2020-03-01T00:00:00.0000001Z to 2020-03-05T23:50:00Z gave 2020-03-05T23:50:00Z, and then 2020-03-05T23:40:00Z
+               In Atlas:  Atlas does not sort, so its charts would zigzag. The host sorts each reply, which slows every chart.
+               To mend:   Write the oldest row first. Ask the source for that order, or sort what it sends.
+               Reproduce: bulkhead check ./flawed.wasm --only order --path lab/level --from 2020-03-01T00:00:00Z --to 2020-03-05T23:50:00Z
+
+    1 passed, 1 failed
+    ");
 }
 
 #[tokio::test]

@@ -43,6 +43,7 @@ async fn a_revoked_key_stops_its_connector_at_once_and_after_a_restart() {
     assert!(serves(&rig).await);
 
     plant.configure(&trusting(&new));
+    rig.host.reload();
     rig.report_where("sim", |report| report.state == ConnectorState::Failed).await;
     assert!(!serves(&rig).await);
     drop(rig);

@@ -35,6 +35,7 @@ async fn an_upgrade_that_can_reach_more_is_held_until_it_is_pinned() {
     rig.report_where("sim", |report| report.state == ConnectorState::Held).await;
 
     plant.configure(&config(&format!("sha256 = '{}'", Digest::of(&wider))));
+    rig.host.reload();
     rig.report_where("sim", |report| report.digest == Some(Digest::of(&wider))).await;
     let approval = eventually(async || events(&plant, "approved").pop()).await;
     assert_eq!(approval["sha256"], Digest::of(&wider).to_string());

@@ -28,8 +28,13 @@ pub(super) async fn sample(probe: Probe, bounds: Bounds) -> Result<Option<Sample
     };
     let rows = probe.inside(&read(&probe, window).await?, window);
     let times = probe.times(&rows);
-    let window = times.first().zip(times.last()).map_or(window, |(&start, &end)| Window { start, end });
-    Ok((!rows.is_empty()).then_some(Sample { probe, window, rows }))
+    let Some((&start, &last)) = times.first().zip(times.last()) else {
+        return Ok((!rows.is_empty()).then_some(Sample { probe, window, rows }));
+    };
+    // A reply that was cut short must not decide where the sample ends.
+    let at_end = read(&probe, instant(window.end)).await?;
+    let end = probe.times(&at_end).iter().copied().filter(|&time| time <= window.end).fold(last, Ticks::max);
+    Ok(Some(Sample { probe, window: Window { start, end }, rows }))
 }
 
 /// A plugin that answers not-served for a window without rows may yet have rows in another.

@@ -117,7 +117,7 @@ impl Command {
 #[derive(clap::Args)]
 pub(crate) struct ConfigArg {
     /// The configuration
-    #[arg(long = "config", short, value_name = "FILE", default_value = DEFAULT_CONFIG)]
+    #[arg(id = "config", long = "config", short, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     pub(crate) path: PathBuf,
 }
 

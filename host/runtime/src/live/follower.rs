@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use bulkhead_model::{Schema, Table, Target};
+use bulkhead_model::{Schema, Table, Target, Ticks};
 use bulkhead_sandbox::{Blame, Fault, FaultKind, Output};
 
 use super::Ended;
@@ -40,11 +40,12 @@ async fn feed(entry: &Entry, path: &str, topic: &Topic) -> Result<Infallible, En
         match service.pusher.as_ref().filter(|_| binding.pushed) {
             Some(pusher) => {
                 if let Some(mut lease) = pusher.subscribe(target.clone()).await? {
-                    follower.catch_up(&service, &target, &mut lease).await?;
+                    let mut read_ahead = follower.catch_up(&service, &target, &mut lease).await?;
                     // The old generation's index is not kept open for as long as the subscription lasts.
                     drop(service);
                     while let Some(output) = lease.outputs.recv().await {
-                        follower.publish(pushed_rows(&schema, output)?);
+                        let rows = follower.without_repeats(pushed_rows(&schema, output)?, &mut read_ahead);
+                        follower.publish(rows);
                     }
                 }
             }
@@ -64,51 +65,69 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    async fn poll(&mut self, service: &Service, target: &Target) -> Result<(), Ended> {
+    /// Publishes the rows that are new, and returns them.
+    async fn poll(&mut self, service: &Service, target: &Target) -> Result<Option<Arc<Table>>, Ended> {
         let is_first = self.poller.is_new();
-        match Box::pin(self.poller.poll(service, target)).await {
-            Ok(Some((rows, current))) => self.topic.publish(&rows, current),
-            Ok(None) => {}
+        let new = match Box::pin(self.poller.poll(service, target)).await {
             Err(Ended::Faulted(_)) if !is_first && self.failed_polls + 1 < FAILED_POLLS_TO_FAULT => {
                 self.failed_polls += 1;
-                return Ok(());
+                return Ok(None);
             }
-            Err(ended) => return Err(ended),
-        }
+            polled => polled?,
+        };
+        let published = new.map(|(rows, current)| {
+            self.topic.publish(&rows, current);
+            rows
+        });
         self.failed_polls = 0;
         self.topic.start_flowing();
-        Ok(())
+        Ok(published)
     }
 
     /// Reads what a new lease does not bring: the current value if the guest sent none, or after a reload what
-    /// happened in between. What the guest pushed meanwhile is not repeated.
-    async fn catch_up(&mut self, service: &Service, target: &Target, lease: &mut Lease) -> Result<(), Ended> {
+    /// happened in between. What the guest pushed meanwhile is not repeated. Returns the rows that were read.
+    async fn catch_up(
+        &mut self,
+        service: &Service,
+        target: &Target,
+        lease: &mut Lease,
+    ) -> Result<Option<Arc<Table>>, Ended> {
+        let mut read = None;
         if !self.poller.is_new() || lease.outputs.is_empty() {
-            match self.poll(service, target).await {
+            read = match self.poll(service, target).await {
                 // The guest has accepted the path, so it just has no history for it.
-                Ok(()) | Err(Ended::NotServed) => {}
-                Err(faulted) => return Err(faulted),
-            }
+                Err(Ended::NotServed) => None,
+                polled => polled?,
+            };
         }
         let covered = self.poller.newest();
         for _ in 0..lease.outputs.len() {
             let Ok(output) = lease.outputs.try_recv() else { break };
             let rows = pushed_rows(self.poller.schema(), output)?;
-            let rows = match self.poller.times(&rows) {
-                Some(times) => rows.take(
-                    &times
-                        .iter()
-                        .enumerate()
-                        .filter(|&(_, &time)| Some(time) > covered)
-                        .map(|(row, _)| row)
-                        .collect::<Vec<_>>(),
-                ),
-                None => rows,
-            };
-            self.publish(rows);
+            self.publish(self.retain(rows, |_, _, time| Some(time) > covered));
         }
         self.topic.start_flowing();
-        Ok(())
+        Ok(read)
+    }
+
+    /// A guest's pushes can lag behind its history, and so bring rows that catching up has already read.
+    fn without_repeats(&self, pushed: Table, read_ahead: &mut Option<Arc<Table>>) -> Table {
+        let Some(read) = read_ahead.clone() else { return pushed };
+        let read_times = self.poller.times(&read).unwrap_or_default();
+        if self.poller.times(&pushed).is_none_or(|times| times.last() > read_times.last()) {
+            *read_ahead = None;
+        }
+        self.retain(pushed, |pushed, row, time| {
+            let mut same_time = read_times.partition_point(|&t| t < time)..read_times.partition_point(|&t| t <= time);
+            !same_time.any(|earlier| read.row(earlier).eq(pushed.row(row)))
+        })
+    }
+
+    /// The rows of a series that pass `test`, which gets each one's position and time. A rowset stays whole.
+    fn retain(&self, rows: Table, test: impl Fn(&Table, usize, Ticks) -> bool) -> Table {
+        let Some(times) = self.poller.times(&rows) else { return rows };
+        let kept = times.iter().enumerate().filter(|&(row, &time)| test(&rows, row, time));
+        rows.take(&kept.map(|(row, _)| row).collect::<Vec<_>>())
     }
 
     fn publish(&mut self, rows: Table) {
