@@ -35,7 +35,8 @@ pub async fn run() {
     let statement =
         client.prepare(&format!("{} WHERE ts >= $1 AND ts <= $2 ORDER BY ts", select("small"))).await.unwrap();
     let native = async || {
-        let [start, end] = [day.start, day.end].map(|time| SystemTime::UNIX_EPOCH + Duration::from_secs(time.unix_seconds() as u64));
+        let [start, end] =
+            [day.start, day.end].map(|time| SystemTime::UNIX_EPOCH + Duration::from_secs(time.unix_seconds() as u64));
         let rows = client.query(&statement, &[&start, &end]).await.unwrap();
         let ticks = |time: SystemTime| Ticks::UNIX_EPOCH + time.duration_since(SystemTime::UNIX_EPOCH).unwrap();
         let columns = vec![
