@@ -25,8 +25,8 @@ pub fn compile(folder: &Path, language: Language) -> anyhow::Result<Vec<u8>> {
             JCO.command("jco")?
                 .args(["componentize", "bulkhead/component.js", "--wit", "wit"])
                 .args(["--bundle", "--bundle-config", "rolldown.config.js"])
-                // The project's world imports the part of `wasi:http` that it uses.
-                .args(["--disable", "http", "fetch-event"]),
+                // Disabling `http` too would also turn the world's own `wasi:http` imports into traps.
+                .args(["--disable", "fetch-event"]),
         ),
     }
 }
