@@ -7,6 +7,9 @@ use crate::{
     profile::{EnumForm, Member},
 };
 
+/// Cells that are looked at and then written while they are in the processor's nearest cache.
+const BLOCK: usize = 512;
+
 /// Builds one MessagePack value.
 pub struct Writer<'a> {
     pub(crate) profile: &'a Profile,
@@ -52,6 +55,12 @@ impl<'a> Writer<'a> {
 pub(crate) trait Sink {
     fn put(&mut self, bytes: &[u8]);
 
+    /// Writes a token for each item. All are `N` bytes long, which lets the loop run without a branch.
+    #[inline]
+    fn uniform<T, const N: usize>(&mut self, items: &[T], token: impl Fn(&T) -> [u8; N]) {
+        items.iter().for_each(|item| self.put(&token(item)));
+    }
+
     /// Writes a marker and its payload with one check of the capacity.
     #[inline]
     fn marked<const N: usize>(&mut self, marker: Marker, payload: [u8; N]) {
@@ -68,6 +77,31 @@ pub(crate) trait Sink {
     #[inline]
     fn double(&mut self, number: f64) {
         self.marked(Marker::F64, number.to_be_bytes());
+    }
+
+    fn doubles(&mut self, numbers: &[f64]) {
+        numbers.chunks(BLOCK).for_each(|block| self.uniform(block, |number| wide(Marker::F64, number.to_be_bytes())));
+    }
+
+    /// Times all take the widest form, and qualities nearly always one of the two narrowest.
+    fn ints<T>(&mut self, items: &[T], number: impl Fn(&T) -> i64) {
+        for block in items.chunks(BLOCK) {
+            // A number outside the range makes one of the three negative. Unlike `all`, this is vectorised.
+            let all_within = |least: i64, most: i64| {
+                let signs = |number: i64| number | number.wrapping_sub(least) | most.wrapping_sub(number);
+                block.iter().fold(0, |all, item| all | signs(number(item))) >= 0
+            };
+            match block.first().map_or(0, &number) {
+                0x1_0000_0000.. if all_within(0x1_0000_0000, i64::MAX) => {
+                    self.uniform(block, |item| wide(Marker::U64, number(item).to_be_bytes()));
+                }
+                0x80..0x100 if all_within(0x80, 0xff) => {
+                    self.uniform(block, |item| [Marker::U8.to_u8(), number(item) as u8]);
+                }
+                0..0x80 if all_within(0, 0x7f) => self.uniform(block, |item| [number(item) as u8]),
+                _ => block.iter().for_each(|item| self.int(number(item))),
+            }
+        }
     }
 
     #[inline]
@@ -121,10 +155,25 @@ pub(crate) trait Sink {
     }
 }
 
+#[inline]
+fn wide(marker: Marker, payload: [u8; 8]) -> [u8; 9] {
+    let mut token = [marker.to_u8(); 9];
+    token.split_at_mut(1).1.copy_from_slice(&payload);
+    token
+}
+
 impl Sink for Vec<u8> {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
         self.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn uniform<T, const N: usize>(&mut self, items: &[T], token: impl Fn(&T) -> [u8; N]) {
+        let start = self.len();
+        self.resize(start + N * items.len(), 0);
+        let (places, _) = self.split_at_mut(start).1.as_chunks_mut();
+        places.iter_mut().zip(items).for_each(|(place, item)| *place = token(item));
     }
 }
 

@@ -60,6 +60,10 @@ impl RowEncoder {
 fn write_cells<S: Sink>(sink: &mut S, Column { values, nulls, .. }: &Column) {
     sink.array(values.len());
     match values {
+        Values::DateTime(cells) if nulls.is_empty() => sink.ints(cells, |ticks| ticks.0),
+        Values::Double(cells) if nulls.is_empty() => sink.doubles(cells),
+        Values::Int(cells) if nulls.is_empty() => sink.ints(cells, |&cell| cell.into()),
+        Values::Long(cells) if nulls.is_empty() => sink.ints(cells, |&cell| cell),
         Values::DateTime(cells) => each(cells, nulls, |cell| sink.int(cell.map_or(0, |ticks| ticks.0))),
         Values::Double(cells) => each(cells, nulls, |cell| sink.double(cell.copied().unwrap_or_default())),
         Values::Int(cells) => each(cells, nulls, |cell| sink.int(cell.copied().unwrap_or_default().into())),
@@ -75,12 +79,8 @@ fn write_cells<S: Sink>(sink: &mut S, Column { values, nulls, .. }: &Column) {
     }
 }
 
-/// Visits each cell, or `None` for a null. The usual column has no nulls, and gets a loop with no test in it.
+/// Visits each cell, or `None` for a null.
 #[inline]
 fn each<T>(cells: &[T], nulls: &[bool], mut visit: impl FnMut(Option<&T>)) {
-    if nulls.is_empty() {
-        cells.iter().for_each(|cell| visit(Some(cell)));
-    } else {
-        cells.iter().zip(nulls).for_each(|(cell, &is_null)| visit((!is_null).then_some(cell)));
-    }
+    cells.iter().enumerate().for_each(|(row, cell)| visit((nulls.get(row) != Some(&true)).then_some(cell)));
 }

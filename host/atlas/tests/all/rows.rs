@@ -78,6 +78,19 @@ fn rows_encode_as_rmp_serde_does_and_decode_again() {
 }
 
 #[test]
+fn one_cell_of_another_width_among_equal_ones_keeps_its_own() {
+    let edges = [i64::MIN, -1, 0, 0x7f, 0x80, 0xff, 0x100, 0xffff_ffff, 0x1_0000_0000, i64::MAX];
+    for (usual, odd) in edges.into_iter().flat_map(|usual| edges.map(|odd| (usual, odd))) {
+        for place in [0, 1, 511, 512, 1_099] {
+            let cells = (0..1_100).map(|row| if row == place { odd } else { usual });
+            let column = Column::new("N", cells.collect::<Vec<_>>());
+            let expected = rmp_serde::to_vec(&(1_100, [oracle(&column, "flags")])).unwrap();
+            assert!(Profile::default().encode(&Table::new(vec![column]).unwrap()) == expected, "{odd} among {usual}");
+        }
+    }
+}
+
+#[test]
 fn the_row_count_decides_how_many_cells_are_read() {
     let decode = |rows: u32| Profile::default().decode::<Table>(&pack!([rows, [[2, ["Q", null, [7, 8]]]]]));
     assert_eq!(decode(1).unwrap(), Table::new(vec![Column::new("Q", vec![7])]).unwrap());
