@@ -14,6 +14,8 @@ pub use tools::{cache_dir, conda_install, run};
 
 /// What Rust guests are compiled for. They reach WASI through the SDK, and so import only what they use.
 pub const TARGET: &str = "wasm32-unknown-unknown";
+/// With a heap to start on, a usual call never grows its memory. Growing takes system calls that stall every core.
+const RUSTFLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Clink-arg=--initial-heap=524288"];
 /// conda-forge has no build of the target for the host's own Rust release, so it gets this one, whole.
 const CONDA_RUST: &str = "1.96.0";
 
@@ -75,7 +77,7 @@ impl Toolchain {
         {
             cargo.env_remove(inherited);
         }
-        cargo.env("RUSTC", &self.rustc).env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128");
+        cargo.env("RUSTC", &self.rustc).env("CARGO_ENCODED_RUSTFLAGS", RUSTFLAGS.join("\x1f"));
         if let Some(bin) = &self.bin {
             let rest = env::var_os("PATH").unwrap_or_default();
             cargo

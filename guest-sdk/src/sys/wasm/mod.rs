@@ -16,6 +16,11 @@ pub mod bindings {
     wit_bindgen::generate!({ world: "connector", pub_export_macro: true, export_macro_name: "export_world" });
 }
 
+/// The standard library's copy of this allocator is older, and ignores the heap that an instance starts with.
+#[cfg(all(feature = "allocator", target_os = "unknown"))]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 fn ticks(time: wasip2::clocks::wall_clock::Datetime) -> Ticks {
     Ticks::UNIX_EPOCH + std::time::Duration::new(time.seconds, time.nanoseconds)
 }
