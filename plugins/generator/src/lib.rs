@@ -8,6 +8,7 @@ use bulkhead_sdk::prelude::*;
 const CYCLE_SECONDS: i64 = 3600;
 /// A timer any faster would only make smaller batches.
 const SHORTEST_TIMER: Duration = Duration::from_millis(10);
+const CHUNK_ROWS: usize = 4096;
 const SERIES: Layout<Sample<f64>> = Layout::SERIES;
 
 /// The connector, and its settings.
@@ -52,14 +53,18 @@ impl Signal {
         found.map(|(_, signal)| signal).ok_or(Error::NotServed)
     }
 
-    fn sample(self, time: Ticks) -> Sample<f64> {
-        let seconds = time.unix_ticks().rem_euclid(CYCLE_SECONDS * Ticks::PER_SECOND) as f64 / Ticks::PER_SECOND as f64;
-        let value = match self {
-            Self::Sine => (TAU * seconds / CYCLE_SECONDS as f64).sin(),
-            Self::Ramp => seconds,
-            Self::Step => f64::from(seconds >= (CYCLE_SECONDS / 2) as f64),
+    /// It works a column at a time, which the compiler turns into vector instructions.
+    fn samples(self, times: Vec<Ticks>) -> Result<Table> {
+        let ticks_into_cycle = |time: &Ticks| time.unix_ticks().rem_euclid(CYCLE_SECONDS * Ticks::PER_SECOND) as f64;
+        let ticks: Vec<f64> = times.iter().map(ticks_into_cycle).collect();
+        let seconds = ticks.into_iter().map(|ticks| ticks / Ticks::PER_SECOND as f64);
+        let values: Vec<f64> = match self {
+            Self::Sine => seconds.map(|seconds| (TAU * seconds / CYCLE_SECONDS as f64).sin()).collect(),
+            Self::Ramp => seconds.collect(),
+            Self::Step => seconds.map(|seconds| f64::from(seconds >= (CYCLE_SECONDS / 2) as f64)).collect(),
         };
-        (time, value, GOOD)
+        let qualities = Column::new("Quality", vec![GOOD; times.len()]);
+        Ok(Table::new(vec![Column::new("Timestamp", times), Column::new("Value", values), qualities])?)
     }
 }
 
@@ -73,8 +78,14 @@ impl Connector for Generator {
 
     fn get_range(&self, request: &Request, reply: &mut Reply) -> Result<()> {
         let signal = Signal::of(&request.target)?;
-        reply.rows(SERIES).extend(request.window.every(self.interval.get()).map(|time| signal.sample(time)));
-        Ok(())
+        let mut times = request.window.every(self.interval.get());
+        loop {
+            let chunk: Vec<_> = times.by_ref().take(CHUNK_ROWS).collect();
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            reply.write(signal.samples(chunk)?);
+        }
     }
 
     fn subscribe(&mut self, subscription: Subscription, target: &Target) -> Result<()> {
@@ -84,7 +95,7 @@ impl Connector for Generator {
         }
         self.live.followed.insert(subscription, (signal, now));
         let current = Window { start: now, end: now }.every(self.interval.get());
-        subscription.emit(SERIES.table(current.map(|time| signal.sample(time))))
+        subscription.emit(signal.samples(current.collect())?)
     }
 
     fn unsubscribe(&mut self, subscription: Subscription) {
@@ -98,7 +109,7 @@ impl Connector for Generator {
         let now = bulkhead_sdk::now();
         for (subscription, (signal, sent)) in &mut self.live.followed {
             let due = Window { start: *sent, end: now }.every(self.interval.get()).skip_while(|time| time <= sent);
-            subscription.emit(SERIES.table(due.map(|time| signal.sample(time))))?;
+            subscription.emit(signal.samples(due.collect())?)?;
             *sent = now.max(*sent);
         }
         Ok(())
