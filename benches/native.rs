@@ -1,8 +1,8 @@
 //! The generator without a sandbox, in two forms.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use bulkhead_model::{Applied, Catalog, Request, Schema, Table, Ticks, Window};
+use bulkhead_model::{Applied, Catalog, Period, Request, Schema, Table, Ticks, Window};
 use bulkhead_plugin_generator::Generator;
 use bulkhead_runtime::{Host, Policy, Service, Source};
 use bulkhead_sandbox::{Fault, Slot};
@@ -10,7 +10,10 @@ use bulkhead_sdk::{Connector, Reply};
 use serde::Serialize;
 
 /// The same source code, compiled into the host, behind the same guard and encoder.
-struct Native(Generator);
+struct Native {
+    generator: Generator,
+    interval: Duration,
+}
 
 #[async_trait::async_trait]
 impl Source for Native {
@@ -22,18 +25,26 @@ impl Source for Native {
         _: Ticks,
     ) -> Result<Option<(Table, Applied)>, Fault> {
         let mut rows = Table::headers(schema);
-        self.0.get_range(request, &mut Reply::new(&mut |chunk| rows.append(chunk).unwrap())).unwrap();
+        let mut append = |chunk| {
+            // The sandbox makes room for the whole reply early too, from a forecast.
+            if !rows.is_empty() {
+                rows.reserve(request.window.every(self.interval).size_hint().0 - rows.len());
+            }
+            rows.append(chunk).unwrap();
+        };
+        self.generator.get_range(request, &mut Reply::new(&mut append)).unwrap();
         Ok(Some((rows, Applied::default())))
     }
 }
 
 pub fn install(host: &Host, name: &str, interval: &str) {
     let generator: Generator = serde_json::from_value(serde_json::json!({ "interval": interval })).unwrap();
+    let interval = interval.parse::<Period>().unwrap().get();
     let mut catalog = Catalog::default();
     generator.describe(&mut catalog).unwrap();
     host.install(
         name.to_owned().try_into().unwrap(),
-        Service::new(Arc::new(Native(generator)), catalog, Policy::default()).unwrap(),
+        Service::new(Arc::new(Native { generator, interval }), catalog, Policy::default()).unwrap(),
     );
 }
 

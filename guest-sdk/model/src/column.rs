@@ -67,6 +67,10 @@ macro_rules! kinds {
 kinds!(DateTime(Ticks), Double(f64), Int(i32), Long(i64), Bool(bool), String(String), Guid(Uuid));
 
 impl Values {
+    pub(crate) fn reserve(&mut self, more: usize) {
+        _ = with_cells!(self, cells => cells.try_reserve_exact(more));
+    }
+
     /// The number of cells.
     pub fn len(&self) -> usize {
         with_cells!(self, cells => cells.len())

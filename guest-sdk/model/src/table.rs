@@ -162,6 +162,11 @@ impl Table {
         Ok(())
     }
 
+    /// Makes room for `more` rows, if there is memory to be had.
+    pub fn reserve(&mut self, more: usize) {
+        self.columns.iter_mut().for_each(|column| column.values.reserve(more));
+    }
+
     fn names(&self) -> impl Iterator<Item = &String> {
         self.columns.iter().map(|column| &column.name)
     }

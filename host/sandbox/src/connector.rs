@@ -126,7 +126,7 @@ impl Generation {
     ) -> Result<Option<(Table, Applied)>, Fault> {
         // A caller that uses its slot again has done with the last reply.
         slot.memory = Default::default();
-        let mut cell = self.fresh_cell(now, Some(Collector::new(schema)))?;
+        let mut cell = self.fresh_cell(now, Some(Collector::new(schema, request.window)))?;
         let request = range::Request::from(request);
         let answer = cell.run(async |store| range_exports(store).await?.call_get_range(store, &request).await).await?;
         let Rights::GetRange { rows: Some(collector), .. } = &mut cell.store.data_mut().rights else { return Ok(None) };

@@ -1,6 +1,6 @@
 //! The host's end of a reply: chunks are checked and joined as they arrive.
 
-use bulkhead_model::{Schema, Table};
+use bulkhead_model::{Schema, ShapeError, Table, Ticks, Window};
 use futures::FutureExt;
 use tokio::time::Instant;
 
@@ -10,16 +10,44 @@ use crate::{Blame, Fault, FaultKind, Limits, budget::Share};
 
 /// A reply is in memory as rows, and then also as bytes for the wire, which take about as much.
 const COPIES: u64 = 2;
+/// How far a forecast is believed, as a window may end long after its rows do.
+const MAX_GROWTH: usize = 32;
 
 pub(crate) struct Collector {
     pub(crate) rows: Table,
     pub(crate) memory: Share,
     bytes: u64,
+    /// The time axis, and where the window ends.
+    horizon: Option<(String, Ticks)>,
+    /// The rows that room has been made for.
+    room: usize,
 }
 
 impl Collector {
-    pub(crate) fn new(schema: &Schema) -> Self {
-        Self { rows: Table::headers(schema), memory: Share::default(), bytes: 0 }
+    pub(crate) fn new(schema: &Schema, window: Window) -> Self {
+        let horizon = schema.time_axis.clone().map(|axis| (axis, window.end));
+        Self { rows: Table::headers(schema), memory: Share::default(), bytes: 0, horizon, room: 0 }
+    }
+
+    /// Doubling the columns again and again would copy each row twice more, and leave as much garbage as rows.
+    fn append(&mut self, chunk: Table, limit: u64) -> Result<(), ShapeError> {
+        let (held, needed) = (self.rows.len(), self.rows.len() + chunk.len());
+        if held > 0 && needed > self.room {
+            let most = (needed as f64 * limit as f64 / self.bytes as f64) as usize;
+            let wanted = self.forecast().filter(|&rows| rows >= needed).unwrap_or(2 * needed);
+            self.room = wanted.clamp(needed + needed / 4, needed * MAX_GROWTH).min(most);
+            self.rows.reserve(self.room.saturating_sub(held));
+        }
+        self.rows.append(chunk)
+    }
+
+    /// How many rows there will be if they go on at the same pace, with a little to spare.
+    fn forecast(&self) -> Option<usize> {
+        let (axis, end) = self.horizon.as_ref()?;
+        // The first row may lead the window by any time.
+        let times @ [first, .., last] = self.rows.times(axis)?.get(1..)? else { return None };
+        let since_first = |time: &Ticks| time.0 as f64 - first.0 as f64;
+        Some((1.02 * times.len() as f64 * since_first(end) / since_first(last)) as usize)
     }
 }
 
@@ -46,6 +74,41 @@ impl rows::Host for Guest {
             let message = format!("the reply waited {queue_timeout} for memory; raise host.reply_memory");
             covered.map_err(|_| Fault::new(Blame::Host, FaultKind::Overload, message))?;
         }
-        Ok(collector.rows.append(chunk).map_err(Fault::contract)?)
+        Ok(collector.append(chunk, result.as_u64()).map_err(Fault::contract)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bulkhead_model::{Column, Field, Kind};
+
+    use super::*;
+
+    /// The room that is made for ten chunks of 1,000 rows, each time that it changes.
+    fn rooms(window_end: i64, limit: u64, time: impl Fn(i64) -> i64) -> Vec<usize> {
+        let schema = Schema { fields: vec![Field::new("At", Kind::DateTime)], time_axis: Some("At".into()) };
+        let mut collector = Collector::new(&schema, Window { start: Ticks(0), end: Ticks(window_end) });
+        let mut rooms = Vec::new();
+        for first in (0..10_000).step_by(1000) {
+            let times: Vec<_> = (first..first + 1000).map(|row| Ticks(time(row))).collect();
+            collector.bytes += 8000;
+            collector.append(Table::new(vec![Column::new("At", times)]).unwrap(), limit).unwrap();
+            rooms.push(collector.room);
+        }
+        assert_eq!(collector.rows.len(), 10_000);
+        rooms.dedup();
+        rooms.split_off(1)
+    }
+
+    #[test]
+    fn a_steady_series_gets_its_room_at_once() {
+        assert_eq!(rooms(9_999, u64::MAX, |row| row), [10_208]);
+    }
+
+    #[test]
+    fn times_that_mislead_cannot_take_room_without_bound() {
+        assert_eq!(rooms(i64::MAX, u64::MAX, |row| row), [64_000]);
+        assert_eq!(rooms(9_999, 80_000, |_| 0), [10_000]);
+        assert_eq!(rooms(9_999, u64::MAX, |row| -row), [4_000, 10_000]);
     }
 }

@@ -26,7 +26,10 @@ impl Deployer {
         let mut approvals = Vec::new();
         let mut hold_if = |objection: Option<String>| match objection {
             Some(objection) if !approved => Err(LoadError::held(digest, &objection)),
-            objection => Ok(approvals.extend(objection)),
+            objection => {
+                approvals.extend(objection);
+                Ok(())
+            }
         };
 
         // This comes first, since even `describe` could use a wider reach.
