@@ -15,7 +15,7 @@ pub use tools::{cache_dir, conda_install, run};
 /// What Rust guests are compiled for. They reach WASI through the SDK, and so import only what they use.
 pub const TARGET: &str = "wasm32-unknown-unknown";
 /// With a heap to start on, a usual call never grows its memory. Growing takes system calls that stall every core.
-const RUSTFLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Clink-arg=--initial-heap=524288"];
+const RUSTFLAGS: &str = "-Ctarget-feature=+simd128 -Clink-arg=--initial-heap=524288";
 /// conda-forge has no build of the target for the host's own Rust release, so it gets this one, whole.
 const CONDA_RUST: &str = "1.96.0";
 
@@ -72,12 +72,17 @@ impl Toolchain {
 
     fn command(&self, program: &OsStr) -> Command {
         let mut cargo = Command::new(program);
-        for inherited in
-            ["RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER", "RUSTFLAGS", "CLIPPY_ARGS", "CARGO_BUILD_BUILD_DIR"]
-        {
+        for inherited in [
+            "RUSTC_WRAPPER",
+            "RUSTC_WORKSPACE_WRAPPER",
+            "RUSTFLAGS",
+            "CARGO_ENCODED_RUSTFLAGS",
+            "CLIPPY_ARGS",
+            "CARGO_BUILD_BUILD_DIR",
+        ] {
             cargo.env_remove(inherited);
         }
-        cargo.env("RUSTC", &self.rustc).env("CARGO_ENCODED_RUSTFLAGS", RUSTFLAGS.join("\x1f"));
+        cargo.env("RUSTC", &self.rustc).env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", RUSTFLAGS);
         if let Some(bin) = &self.bin {
             let rest = env::var_os("PATH").unwrap_or_default();
             cargo
