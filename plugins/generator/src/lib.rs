@@ -53,9 +53,17 @@ impl Signal {
         found.map(|(_, signal)| signal).ok_or(Error::NotServed)
     }
 
-    /// It works a column at a time, which the compiler turns into vector instructions.
-    fn samples(self, times: Vec<Ticks>) -> Result<Table> {
-        let ticks_into_cycle = |time: &Ticks| time.unix_ticks().rem_euclid(CYCLE_SECONDS * Ticks::PER_SECOND) as f64;
+    /// The samples at `times`, which are `interval` apart. It works a column at a time, which the compiler turns into
+    /// vector instructions, and adds its way through the cycle, as a remainder for each row would take most of the time.
+    fn samples(self, times: Vec<Ticks>, interval: Period) -> Result<Table> {
+        const CYCLE: i64 = CYCLE_SECONDS * Ticks::PER_SECOND;
+        let step = Ticks::count(interval.get()).max(1) % CYCLE;
+        let mut next = times.first().map_or(0, |first| first.unix_ticks().rem_euclid(CYCLE));
+        let ticks_into_cycle = |_| {
+            let ticks = next;
+            next += if ticks < CYCLE - step { step } else { step - CYCLE };
+            ticks as f64
+        };
         let ticks: Vec<f64> = times.iter().map(ticks_into_cycle).collect();
         let seconds = ticks.into_iter().map(|ticks| ticks / Ticks::PER_SECOND as f64);
         let values: Vec<f64> = match self {
@@ -84,7 +92,7 @@ impl Connector for Generator {
             if chunk.is_empty() {
                 return Ok(());
             }
-            reply.write(signal.samples(chunk)?);
+            reply.write(signal.samples(chunk, self.interval)?);
         }
     }
 
@@ -95,7 +103,7 @@ impl Connector for Generator {
         }
         self.live.followed.insert(subscription, (signal, now));
         let current = Window { start: now, end: now }.every(self.interval.get());
-        subscription.emit(signal.samples(current.collect())?)
+        subscription.emit(signal.samples(current.collect(), self.interval)?)
     }
 
     fn unsubscribe(&mut self, subscription: Subscription) {
@@ -109,7 +117,7 @@ impl Connector for Generator {
         let now = bulkhead_sdk::now();
         for (subscription, (signal, sent)) in &mut self.live.followed {
             let due = Window { start: *sent, end: now }.every(self.interval.get()).skip_while(|time| time <= sent);
-            subscription.emit(signal.samples(due.collect())?)?;
+            subscription.emit(signal.samples(due.collect(), self.interval)?)?;
             *sent = now.max(*sent);
         }
         Ok(())
@@ -144,6 +152,18 @@ mod tests {
         assert_eq!(read("ramp/a", "00:50", "01:15"), series([("00:45", 2700.0), ("01:00", 0.0), ("01:15", 900.0)]));
         assert_eq!(read("step/a", "00:15", "00:30"), series([("00:15", 0.0), ("00:30", 1.0)]));
         assert_eq!(read("sine/a", "00:00", "00:15"), series([("00:00", 0.0), ("00:15", 1.0)]));
+    }
+
+    #[test]
+    fn the_ramp_keeps_to_the_clock_across_chunks_whatever_the_interval() {
+        for interval in ["7s", "1h", "61m"] {
+            let mut harness = Harness::<Generator>::new(&format!(r#"{{ "interval": "{interval}" }}"#));
+            harness.describe().unwrap();
+            let end = Ticks::UNIX_EPOCH + interval.parse::<Period>().unwrap().get() * 5000;
+            let rows = harness.get_range("ramp/a", Window { start: Ticks::from_unix_seconds(-5000), end }).unwrap();
+            let sample = |&time: &Ticks| (time, time.unix_seconds().rem_euclid(3600) as f64, GOOD);
+            assert!(rows.len() > 5000 && rows == SERIES.table(rows.times("Timestamp").unwrap().iter().map(sample)));
+        }
     }
 
     #[test]
