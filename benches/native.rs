@@ -49,7 +49,13 @@ pub fn install(host: &Host, name: &str, interval: &str) {
 }
 
 #[derive(Serialize)]
-struct Response((usize, (Tagged<i64>, Tagged<f64>, Tagged<i32>)), (Option<()>, [(); 0], Option<i32>, Option<i32>));
+struct Response(Rows, Residual);
+
+#[derive(Serialize)]
+struct Rows(usize, (Tagged<i64>, Tagged<f64>, Tagged<i32>));
+
+#[derive(Serialize)]
+struct Residual(Option<()>, [(); 0], Option<i32>, Option<i32>);
 
 #[derive(Serialize)]
 struct Tagged<T>(u8, (&'static str, Option<Vec<bool>>, Vec<T>));
@@ -60,5 +66,6 @@ pub fn plain_reply(window: Window) -> Vec<u8> {
     let times = Tagged(0, ("Timestamp", None, seconds().map(|second| Ticks::from_unix_seconds(second).0).collect()));
     let values = Tagged(1, ("Value", None, seconds().map(|second| (second % 3600) as f64).collect()));
     let qualities = Tagged(2, ("Quality", None, seconds().map(|_| 192).collect()));
-    rmp_serde::to_vec(&Response((seconds().count(), (times, values, qualities)), (None, [], None, None))).unwrap()
+    rmp_serde::to_vec(&Response(Rows(seconds().count(), (times, values, qualities)), Residual(None, [], None, None)))
+        .unwrap()
 }

@@ -19,12 +19,12 @@ pub fn workers() {
     });
     let host = runtimes[0].block_on(plant.host());
     let mut rates = [Vec::new(), Vec::new()];
-    for _ in 0..5 {
+    for _ in 0..41 {
         for (runtime, rates) in runtimes.iter().zip(&mut rates) {
-            rates.push(runtime.block_on(calls_in_a_second(&host)));
+            rates.push(runtime.block_on(calls_a_second(&host)));
         }
     }
-    let [one, two] = rates.map(|mut rates| *rates.select_nth_unstable(2).1);
+    let [one, two] = rates.map(|mut rates| *rates.select_nth_unstable(20).1);
     report(
         &format!("calls of 1,440 rows a second, two workers / one: {two} / {one}"),
         two as f64 / one as f64,
@@ -32,8 +32,9 @@ pub fn workers() {
     );
 }
 
-async fn calls_in_a_second(host: &Arc<Host>) -> usize {
-    let end = Instant::now() + Duration::from_secs(1);
+/// Measured over a fifth of a second, as a shared machine's speed drifts over longer turns.
+async fn calls_a_second(host: &Arc<Host>) -> usize {
+    let end = Instant::now() + Duration::from_millis(200);
     let caller = |entity| {
         let (host, profile, request) =
             (host.clone(), Profile::default(), request(&format!("seconds/ramp/{entity}"), window(1440)));
@@ -46,7 +47,7 @@ async fn calls_in_a_second(host: &Arc<Host>) -> usize {
             calls
         }
     };
-    (0..8).map(caller).collect::<JoinSet<_>>().join_all().await.into_iter().sum()
+    (0..8).map(caller).collect::<JoinSet<_>>().join_all().await.into_iter().sum::<usize>() * 5
 }
 
 pub async fn beside_a_spinner() {

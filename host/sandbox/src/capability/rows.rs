@@ -8,8 +8,6 @@ use crate::bindings::{self, imports::rows, wit};
 use crate::guest::{Guest, Rights};
 use crate::{Blame, Fault, FaultKind, Limits, budget::Share};
 
-/// A reply is in memory as rows, and then also as bytes for the wire, which take about as much.
-const COPIES: u64 = 2;
 /// How far a forecast is believed, as a window may end long after its rows do.
 const MAX_GROWTH: usize = 32;
 
@@ -29,14 +27,27 @@ impl Collector {
         Self { rows: Table::headers(schema), memory: Share::default(), bytes: 0, horizon, room: 0 }
     }
 
-    /// Doubling the columns again and again would copy each row twice more, and leave as much garbage as rows.
-    fn append(&mut self, chunk: Table, limit: u64) -> Result<(), ShapeError> {
-        let (held, needed) = (self.rows.len(), self.rows.len() + chunk.len());
-        if held > 0 && needed > self.room {
-            let most = (needed as f64 * limit as f64 / self.bytes as f64) as usize;
+    /// Plans room for `chunk`, and for what is likely to follow it within `limit` bytes. Doubling the columns again and
+    /// again would copy each row twice more, and leave as much garbage as rows.
+    ///
+    /// Returns the memory that the reply then takes: that room, and about as much as the rows again for the wire.
+    fn plan(&mut self, chunk: &Table, limit: u64) -> u64 {
+        let needed = self.rows.len() + chunk.len();
+        let row_bytes = self.bytes / needed.max(1) as u64;
+        if self.rows.is_empty() {
+            self.room = needed;
+        } else if needed > self.room {
             let wanted = self.forecast().filter(|&rows| rows >= needed).unwrap_or(2 * needed);
+            let most = usize::try_from(limit / row_bytes.max(1)).unwrap_or(usize::MAX);
             self.room = wanted.clamp(needed + needed / 4, needed * MAX_GROWTH).min(most);
-            self.rows.reserve(self.room.saturating_sub(held));
+        }
+        self.bytes + self.bytes.max(self.room as u64 * row_bytes)
+    }
+
+    fn append(&mut self, chunk: Table) -> Result<(), ShapeError> {
+        // The first chunk is taken as it is.
+        if !self.rows.is_empty() {
+            self.rows.reserve(self.room.saturating_sub(self.rows.len()));
         }
         self.rows.append(chunk)
     }
@@ -64,7 +75,7 @@ impl rows::Host for Guest {
             let message = format!("the rows take more than {result}; ask for a shorter window, or raise limits.result");
             return Err(Fault::new(Blame::Plugin, FaultKind::Limit, message).into());
         }
-        let (budget, needed) = (&self.connector.pool.reply_memory, collector.bytes * COPIES);
+        let (budget, needed) = (&self.connector.pool.reply_memory, collector.plan(&chunk, result.as_u64()));
         if budget.cover(&mut collector.memory, needed).now_or_never().is_none() {
             // The wait is the host's doing, so it is no part of the guest's time.
             let (deadline, since) = (*self.deadline.borrow(), Instant::now());
@@ -74,7 +85,7 @@ impl rows::Host for Guest {
             let message = format!("the reply waited {queue_timeout} for memory; raise host.reply_memory");
             covered.map_err(|_| Fault::new(Blame::Host, FaultKind::Overload, message))?;
         }
-        Ok(collector.append(chunk, result.as_u64()).map_err(Fault::contract)?)
+        Ok(collector.append(chunk).map_err(Fault::contract)?)
     }
 }
 
@@ -92,7 +103,9 @@ mod tests {
         for first in (0..10_000).step_by(1000) {
             let times: Vec<_> = (first..first + 1000).map(|row| Ticks(time(row))).collect();
             collector.bytes += 8000;
-            collector.append(Table::new(vec![Column::new("At", times)]).unwrap(), limit).unwrap();
+            let chunk = Table::new(vec![Column::new("At", times)]).unwrap();
+            assert_eq!(collector.plan(&chunk, limit), collector.bytes + 8 * collector.room as u64);
+            collector.append(chunk).unwrap();
             rooms.push(collector.room);
         }
         assert_eq!(collector.rows.len(), 10_000);
