@@ -1,4 +1,4 @@
-"""What a connector's `describe` and `get_range` take and give. Nothing here needs WebAssembly, so tests run natively."""
+"""What a connector's `describe` and `get_range` take and give. It needs no WebAssembly, so tests run natively."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -93,7 +93,9 @@ impl Connector for Rogue {
             "typed/bool" => reply.rows(Layout::SERIES).push((start, true, GOOD)),
             "diligent" => diligently(request, reply),
             act => {
-                act.strip_prefix("slow-").and_then(|milliseconds| milliseconds.parse().ok()).map(pause);
+                if let Some(Ok(milliseconds)) = act.strip_prefix("slow-").map(str::parse) {
+                    pause(milliseconds);
+                }
                 reply.rows(SERIES).extend(samples(request.window));
             }
         }
