@@ -1,5 +1,7 @@
 // A line over time, drawn by uPlot. It shows what it is given, and leaves zooming to its owner.
 
+/* global uPlot */
+
 import { exactTime, reading } from "./format.js";
 
 const HEIGHT = 336;
