@@ -3,6 +3,7 @@
 #![no_main]
 
 // The rest of the sandbox would bring wasmtime into the build.
+#[allow(dead_code, reason = "the host uses the rest")]
 #[path = "../../host/sandbox/src/manifest.rs"]
 mod manifest;
 
