@@ -116,6 +116,7 @@ async fn demo_charts_a_file_through_the_simulator() {
     let demo = plant.bulkhead(&["demo", "--once", "exports/pump.csv"]).await;
     assert!(demo.exited(0).contains("plant/pump/flow, its last 30 days: 30 GetRange calls, 3 rows"), "{demo:#?}");
     assert!(demo.stdout.contains(|c| ('\u{2801}'..='\u{28ff}').contains(&c)));
+    assert!(!demo.stderr.contains("ERROR"), "{demo:#?}");
 }
 
 #[tokio::test]

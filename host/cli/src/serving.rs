@@ -85,6 +85,8 @@ impl Serving {
     /// Lets running calls finish, and closes the connection.
     pub(crate) async fn stop(self) -> anyhow::Result<()> {
         self.shutdown.cancel();
-        Ok(self.link.await?)
+        self.link.await?;
+        // The console holds the host until the process ends, and by then the demo has removed its state folder.
+        Ok(tokio::task::spawn_blocking(move || self.host.flush_audit_log()).await?)
     }
 }

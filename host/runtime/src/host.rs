@@ -148,6 +148,11 @@ impl Host {
         Entry::new(Health::new(name.clone(), self.metrics.clone(), progress, self.audit_log.clone()), standing)
     }
 
+    /// Writes the audit log's lines and counts now, instead of when they are due.
+    pub fn flush_audit_log(&self) {
+        self.audit_log.as_ref().inspect(|log| log.write(true));
+    }
+
     /// Waits until every connector has loaded or failed to.
     pub async fn settled(&self) {
         let entries: Vec<_> = self.connectors.read().values().map(|member| member.entry.clone()).collect();
@@ -218,6 +223,6 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.audit_log.as_ref().inspect(|log| log.write(true));
+        self.flush_audit_log();
     }
 }
