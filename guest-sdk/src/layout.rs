@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use crate::model::{Column, Field, Kind, Schema, Table, Ticks, Uuid, Values};
+use crate::model::{Column, Field, Kind, Schema, ShapeError, Table, Ticks, Uuid, Values};
 
 /// The OPC quality of a sound value.
 pub const GOOD: i32 = 192;
@@ -53,6 +53,21 @@ impl<R: Row> Layout<R> {
         self.finish(buffers)
     }
 
+    /// Makes a table of whole columns, without copying them. It fails if their lengths differ.
+    ///
+    /// ```
+    /// use bulkhead_sdk::prelude::*;
+    ///
+    /// const TRUCKS: Layout<(i32, Option<f64>)> = Layout::rowset(["Id", "Payload"]);
+    ///
+    /// assert_eq!(TRUCKS.columns((vec![7, 8], vec![None, Some(2.5)]))?, TRUCKS.table([(7, None), (8, Some(2.5))]));
+    /// assert!(TRUCKS.columns((vec![7, 8], vec![None])).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn columns(&self, columns: R::Columns) -> Result<Table, ShapeError> {
+        Table::new(R::columns(self.names, R::filled(columns)))
+    }
+
     pub(crate) fn finish(&self, buffers: R::Buffers) -> Table {
         // Every push adds one cell to each buffer, so the lengths agree.
         Table::new(R::columns(self.names, buffers)).unwrap_or_default()
@@ -68,7 +83,7 @@ impl<R: Row> From<Layout<R>> for Schema {
 }
 
 /// A Rust type that a column can hold. `Option` makes it nullable.
-pub trait Cell {
+pub trait Cell: Sized {
     /// The type without its `Option`.
     type Plain: Default;
     /// The kind of column that holds it.
@@ -78,6 +93,8 @@ pub trait Cell {
     fn into_plain(self) -> Option<Self::Plain>;
     #[doc(hidden)]
     fn values(cells: Vec<Self::Plain>) -> Values;
+    #[doc(hidden)]
+    fn buffer(cells: Vec<Self>) -> Buffer<Self>;
     #[doc(hidden)]
     fn text_size(_: &Self::Plain) -> usize {
         0
@@ -97,6 +114,10 @@ macro_rules! cells {
 
             fn values(cells: Vec<Self>) -> Values {
                 cells.into()
+            }
+
+            fn buffer(cells: Vec<Self>) -> Buffer<Self> {
+                Buffer { cells, nulls: Vec::new() }
             }
 
             $(fn text_size(cell: &Self) -> usize {
@@ -120,6 +141,12 @@ impl<C: Cell> Cell for Option<C> {
         C::values(cells)
     }
 
+    fn buffer(cells: Vec<Self>) -> Buffer<Self> {
+        let mut buffer = Buffer::with_capacity(cells.len());
+        cells.into_iter().for_each(|cell| _ = buffer.push(cell));
+        buffer
+    }
+
     fn text_size(cell: &C::Plain) -> usize {
         C::text_size(cell)
     }
@@ -134,6 +161,10 @@ pub struct Buffer<C: Cell> {
 }
 
 impl<C: Cell> Buffer<C> {
+    fn with_capacity(capacity: usize) -> Self {
+        Self { cells: Vec::with_capacity(capacity), nulls: Vec::new() }
+    }
+
     /// Returns the bytes of text added.
     #[inline]
     fn push(&mut self, cell: C) -> usize {
@@ -159,11 +190,15 @@ pub trait Row {
     type Names: Copy;
     /// The first cell's type.
     type First;
+    /// A tuple with a vector for each cell.
+    type Columns;
     #[doc(hidden)]
     type Buffers;
 
     #[doc(hidden)]
     fn buffers(capacity: usize) -> Self::Buffers;
+    #[doc(hidden)]
+    fn filled(columns: Self::Columns) -> Self::Buffers;
     /// Returns the bytes of text added.
     #[doc(hidden)]
     fn push_to(self, buffers: &mut Self::Buffers) -> usize;
@@ -177,10 +212,15 @@ macro_rules! rows {
         impl<$($cell: Cell),+> Row for ($($cell,)+) {
             type Names = [&'static str; [$($at),+].len()];
             type First = A;
+            type Columns = ($(Vec<$cell>,)+);
             type Buffers = ($(Buffer<$cell>,)+);
 
             fn buffers(capacity: usize) -> Self::Buffers {
-                ($(Buffer::<$cell> { cells: Vec::with_capacity(capacity), nulls: Vec::new() },)+)
+                ($(Buffer::<$cell>::with_capacity(capacity),)+)
+            }
+
+            fn filled(columns: Self::Columns) -> Self::Buffers {
+                ($($cell::buffer(columns.$at),)+)
             }
 
             #[inline]

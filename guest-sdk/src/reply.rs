@@ -3,8 +3,6 @@ use std::mem;
 use crate::model::{Applied, Table};
 use crate::{Layout, Row};
 
-/// Chunks of this size stay in the processor's cache on their way to the host.
-const CHUNK_ROWS: usize = 4096;
 /// Long texts end a chunk early, so that memory use stays flat.
 const CHUNK_TEXT_BYTES: usize = 1 << 20;
 
@@ -16,6 +14,9 @@ pub struct Reply<'a> {
 }
 
 impl<'a> Reply<'a> {
+    /// Chunks of this size stay in the processor's cache on their way to the host.
+    pub const CHUNK_ROWS: usize = 4096;
+
     /// A reply that hands each chunk to `sink`.
     pub fn new(sink: &'a mut dyn FnMut(Table)) -> Self {
         Self { sink, applied: Applied::default() }
@@ -23,10 +24,10 @@ impl<'a> Reply<'a> {
 
     /// A writer for rows whose types are known at compile time.
     pub fn rows<R: Row>(&mut self, layout: Layout<R>) -> RowWriter<'_, R> {
-        RowWriter { sink: self.sink, layout, buffers: R::buffers(CHUNK_ROWS), rows: 0, text_bytes: 0 }
+        RowWriter { sink: self.sink, layout, buffers: R::buffers(Self::CHUNK_ROWS), rows: 0, text_bytes: 0 }
     }
 
-    /// Adds rows that are already in columns. A few thousand at a time is fastest.
+    /// Adds rows that are already in columns. [`Self::CHUNK_ROWS`] at a time is fastest.
     pub fn write(&mut self, chunk: Table) {
         (self.sink)(chunk);
     }
@@ -47,8 +48,8 @@ impl<R: Row> RowWriter<'_, R> {
     pub fn push(&mut self, row: R) {
         self.text_bytes += row.push_to(&mut self.buffers);
         self.rows += 1;
-        if self.rows == CHUNK_ROWS || self.text_bytes >= CHUNK_TEXT_BYTES {
-            self.flush(CHUNK_ROWS);
+        if self.rows == Reply::CHUNK_ROWS || self.text_bytes >= CHUNK_TEXT_BYTES {
+            self.flush(Reply::CHUNK_ROWS);
         }
     }
 

@@ -45,7 +45,13 @@ impl Window {
         let leading = self.start.0.saturating_sub(self.start.unix_ticks().rem_euclid(step));
         let first = if leading < Ticks::MIN.0 { leading.saturating_add(step) } else { leading };
         let count = if self.is_empty() || first > self.end.0 { 0 } else { self.end.0.saturating_sub(first) / step + 1 };
-        (0..count).map(move |index| Ticks(first + index * step))
+        // Adding, since few processors can multiply 64-bit vectors quickly.
+        let mut next = first;
+        (0..count).map(move |_| {
+            let time = next;
+            next = time.wrapping_add(step);
+            Ticks(time)
+        })
     }
 }
 

@@ -8,7 +8,6 @@ use bulkhead_sdk::prelude::*;
 const CYCLE_SECONDS: i64 = 3600;
 /// A timer any faster would only make smaller batches.
 const SHORTEST_TIMER: Duration = Duration::from_millis(10);
-const CHUNK_ROWS: usize = 4096;
 const SERIES: Layout<Sample<f64>> = Layout::SERIES;
 
 /// The connector, and its settings.
@@ -71,8 +70,8 @@ impl Signal {
             Self::Ramp => seconds.collect(),
             Self::Step => seconds.map(|seconds| f64::from(seconds >= (CYCLE_SECONDS / 2) as f64)).collect(),
         };
-        let qualities = Column::new("Quality", vec![GOOD; times.len()]);
-        Ok(Table::new(vec![Column::new("Timestamp", times), Column::new("Value", values), qualities])?)
+        let qualities = vec![GOOD; times.len()];
+        Ok(SERIES.columns((times, values, qualities))?)
     }
 }
 
@@ -88,7 +87,7 @@ impl Connector for Generator {
         let signal = Signal::of(&request.target)?;
         let mut times = request.window.every(self.interval.get());
         loop {
-            let chunk: Vec<_> = times.by_ref().take(CHUNK_ROWS).collect();
+            let chunk: Vec<_> = times.by_ref().take(Reply::CHUNK_ROWS).collect();
             if chunk.is_empty() {
                 return Ok(());
             }

@@ -78,6 +78,13 @@ impl<'a> Scanner<'a> {
 
     #[inline]
     fn field(&mut self) -> Option<Field> {
+        // Most have two digits, and each turn of a loop costs a guest a check of its time slice.
+        if let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', rest @ ..] = self.0
+            && !rest.first().is_some_and(u8::is_ascii_digit)
+        {
+            self.0 = rest;
+            return Some(Field { value: i32::from((tens - b'0') * 10 + (ones - b'0')), digits: 2 });
+        }
         let digits = self.take_while(u8::is_ascii_digit);
         let value = || digits.iter().fold(0, |value, digit| value * 10 + i32::from(digit - b'0'));
         (1..=8).contains(&digits.len()).then(|| Field { value: value(), digits: digits.len() as u8 })
