@@ -20,7 +20,7 @@ fn main() -> Result<(), Error> {
     let [_, guest, saved, instance, start, end, calls] = &env::args().collect::<Vec<_>>()[..] else { return Err(Error::msg("six arguments are due")) };
     let profile = Profile::default();
     let request = profile.decode_range_request(&profile.encode_range_request("ramp", &Pushdown::default()))?;
-    let compiled = PluginBuilder::new(Manifest::new([Wasm::file(guest)])).with_wasi(false).with_cache_disabled().compile()?;
+    let compiled = PluginBuilder::new(Manifest::new([Wasm::data(fs::read(guest)?)])).with_wasi(false).with_cache_disabled().compile()?;
     let (mut plugin, mut reply) = (Plugin::new_from_compiled(&compiled)?, Default::default());
     for _ in 0..calls.parse::<u32>()? {
         let started = Instant::now();
