@@ -1,19 +1,19 @@
 //! A connector's private key-value data. A generation is a transaction of an embedded database: `describe` holds the
 //! one that writes, and every other call a snapshot.
 
+mod draft;
+
 use std::{fmt::Display, fs, path::Path, path::PathBuf, sync::Arc};
 
 use bytesize::ByteSize;
-use parking_lot::Mutex;
-use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
+use draft::Draft;
+use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
 use crate::bindings::{imports::index, wit};
 use crate::guest::{Guest, Rights};
 use crate::{Blame, Fault, FaultKind};
 
 const ENTRIES: TableDefinition<&str, &[u8]> = TableDefinition::new("entries");
-/// One row: the bytes that the entries are charged for.
-const USAGE: TableDefinition<(), u64> = TableDefinition::new("usage");
 /// The system's page cache does the rest, and is shared.
 const CACHE_BYTES: usize = 8 << 20;
 const MAX_KEY_BYTES: usize = 1 << 10;
@@ -34,19 +34,6 @@ pub(crate) struct IndexFile {
     limit: ByteSize,
 }
 
-/// The generation that a `describe` is working on. Dropping it discards its changes.
-pub(crate) struct Draft {
-    /// `None` once published.
-    open: Mutex<Option<Changes>>,
-    file: Arc<IndexFile>,
-}
-
-struct Changes {
-    transaction: WriteTransaction,
-    usage: u64,
-    any: bool,
-}
-
 struct Snapshot {
     /// `None` until something has been published.
     entries: Option<ReadOnlyTable<&'static str, &'static [u8]>>,
@@ -60,12 +47,7 @@ impl IndexFile {
 
     pub(crate) async fn draft(self: &Arc<Self>) -> Result<Arc<Draft>, Fault> {
         let file = self.clone();
-        off_thread(move || {
-            let transaction = file.database.begin_write()?;
-            let usage = transaction.open_table(USAGE)?.get(())?.map_or(0, |usage| usage.value());
-            Ok(Arc::new(Draft { open: Mutex::new(Some(Changes { transaction, usage, any: false })), file }))
-        })
-        .await
+        off_thread(move || Draft::begin(file).map(Arc::new)).await
     }
 
     pub(crate) async fn snapshot(self: &Arc<Self>) -> Result<Arc<dyn Index>, Fault> {
@@ -101,67 +83,6 @@ fn open_database(path: &Path) -> anyhow::Result<Database> {
     })
 }
 
-/// The bytes that an entry counts for, with a share of the tree around it.
-fn charge(key: &str, value: &[u8]) -> u64 {
-    (key.len() + value.len() + 32) as u64
-}
-
-impl Draft {
-    fn with_changes<T>(&self, action: impl FnOnce(&mut Changes) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        self.open.lock().as_mut().map_or_else(|| Err(anyhow::anyhow!("the generation is already published")), action)
-    }
-
-    /// Says whether the entry fitted.
-    fn put(&self, key: &str, value: &[u8]) -> anyhow::Result<bool> {
-        self.with_changes(|changes| {
-            let mut entries = changes.transaction.open_table(ENTRIES)?;
-            let replaced = entries.get(key)?.map_or(0, |old| charge(key, old.value()));
-            let usage = changes.usage.saturating_sub(replaced) + charge(key, value);
-            let fits = usage <= self.file.limit.as_u64();
-            if fits {
-                entries.insert(key, value)?;
-                (changes.usage, changes.any) = (usage, true);
-            }
-            Ok(fits)
-        })
-    }
-
-    fn remove_prefix(&self, prefix: &str) -> anyhow::Result<()> {
-        self.with_changes(|changes| {
-            let mut entries = changes.transaction.open_table(ENTRIES)?;
-            loop {
-                let next = entries.range(prefix..)?.next().transpose()?.map(|(key, _)| key.value().to_owned());
-                let Some(key) = next.filter(|key| key.starts_with(prefix)) else { return Ok(()) };
-                let freed = entries.remove(key.as_str())?.map_or(0, |old| charge(&key, old.value()));
-                (changes.usage, changes.any) = (changes.usage.saturating_sub(freed), true);
-            }
-        })
-    }
-
-    pub(crate) async fn publish(self: Arc<Self>) -> Result<(), Fault> {
-        off_thread(move || {
-            if let Some(Changes { transaction, usage, any: true }) = self.open.lock().take() {
-                transaction.open_table(USAGE)?.insert((), usage)?;
-                transaction.commit()?;
-            }
-            Ok(())
-        })
-        .await
-    }
-}
-
-impl Index for Draft {
-    fn get(&self, key: &str) -> anyhow::Result<Option<Vec<u8>>> {
-        self.with_changes(|changes| {
-            Ok(changes.transaction.open_table(ENTRIES)?.get(key)?.map(|found| found.value().to_vec()))
-        })
-    }
-
-    fn as_draft(&self) -> Option<&Draft> {
-        Some(self)
-    }
-}
-
 impl Index for Snapshot {
     fn get(&self, key: &str) -> anyhow::Result<Option<Vec<u8>>> {
         let Some(entries) = &self.entries else { return Ok(None) };
@@ -169,25 +90,22 @@ impl Index for Snapshot {
     }
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, Fault> {
+/// The work starts at once, and runs to its end whether or not it is awaited.
+fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T, Fault>> {
     let unusable = |error: &dyn Display| {
         let message = format!("the index cannot be used: {error}; check that host.state_dir is writable and has room");
         Fault::new(Blame::Host, FaultKind::Reported, message)
     };
-    tokio::task::spawn_blocking(work).await.map_err(|error| unusable(&error))?.map_err(|error| unusable(&error))
+    let task = tokio::task::spawn_blocking(work);
+    async move { task.await.map_err(|error| unusable(&error))?.map_err(|error| unusable(&error)) }
 }
 
 impl Guest {
-    async fn change_index<T: Send + 'static>(
-        &mut self,
-        change: impl FnOnce(&Draft) -> anyhow::Result<T> + Send + 'static,
-    ) -> Result<Result<T, wit::Error>, Fault> {
-        let index = self.index.clone();
-        let changed = match self.rights {
-            Rights::Describe => off_thread(move || index.as_draft().map(change).transpose()).await?,
-            _ => None,
-        };
-        Ok(changed.ok_or_else(|| self.deny("index", "only describe may write the index")))
+    fn draft(&self) -> Result<&Draft, wit::Error> {
+        let draft = self.index.as_draft().filter(|_| matches!(self.rights, Rights::Describe));
+        draft.ok_or_else(|| self.deny("index", "only describe may write the index"))
     }
 }
 
@@ -211,12 +129,17 @@ impl index::Host for Guest {
         }
         let limit = self.connector.limits.index;
         let full = || wit::Error::Configuration(format!("the index would take more than {limit}; raise limits.index"));
-        let fitted = self.change_index(move |draft| draft.put(&key, &value)).await?;
-        Ok(fitted.and_then(|fitted| fitted.then_some(()).ok_or_else(full)))
+        Ok(match self.draft() {
+            Ok(draft) => draft.put(key, value).await?.then_some(()).ok_or_else(full),
+            Err(denied) => Err(denied),
+        })
     }
 
     async fn remove_prefix(&mut self, prefix: String) -> wasmtime::Result<Result<(), wit::Error>> {
-        Ok(self.change_index(move |draft| draft.remove_prefix(&prefix)).await?)
+        Ok(match self.draft() {
+            Ok(draft) => Ok(draft.remove_prefix(prefix).await?),
+            Err(denied) => Err(denied),
+        })
     }
 }
 
@@ -230,7 +153,7 @@ mod tests {
 
     async fn publish(file: &Arc<IndexFile>, value: &[u8]) {
         let draft = file.draft().await.unwrap();
-        assert!(draft.put("key", value).unwrap());
+        assert!(draft.put("key".into(), value.into()).await.unwrap());
         draft.publish().await.unwrap();
     }
 
@@ -245,7 +168,7 @@ mod tests {
         publish(&file, b"first").await;
         let first = file.snapshot().await.unwrap();
         publish(&file, b"second").await;
-        file.draft().await.unwrap().put("key", b"abandoned").unwrap();
+        file.draft().await.unwrap().put("key".into(), b"abandoned".into()).await.unwrap();
         assert_eq!(first.get("key").unwrap().unwrap(), b"first");
         assert_eq!(latest(&file).await.unwrap(), b"second");
     }
@@ -257,9 +180,20 @@ mod tests {
         publish(&file, &[0; 100]).await;
         publish(&file, &[1; 100]).await;
         let draft = file.draft().await.unwrap();
-        assert!(!draft.put("other", &[0; 100]).unwrap());
-        draft.remove_prefix("k").unwrap();
-        assert!(draft.put("other", &[0; 100]).unwrap());
+        assert!(!draft.put("other".into(), vec![0; 100]).await.unwrap());
+        draft.remove_prefix("k".into()).await.unwrap();
+        assert!(draft.put("other".into(), vec![0; 100]).await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_draft_reads_the_writes_that_it_has_not_waited_for() {
+        let folder = tempfile::tempdir().unwrap();
+        let draft = open(&folder).await.draft().await.unwrap();
+        for value in 0..100 {
+            assert!(draft.put("key".into(), vec![value]).await.unwrap());
+            let draft = draft.clone();
+            assert_eq!(off_thread(move || draft.get("key")).await.unwrap(), Some(vec![value]));
+        }
     }
 
     #[tokio::test]
