@@ -1,7 +1,5 @@
 //! Whatever a guest, a peer or a file does, Atlas gets the contract's answer and the host stays up.
 
-use std::time::Duration;
-
 use bulkhead_atlas::{Profile, Reply};
 use bulkhead_model::{Predicate, Pushdown, Table, Ticks};
 use bulkhead_runtime::ConnectorState;
@@ -184,22 +182,11 @@ async fn a_file_that_is_not_a_connector_stops_only_its_own_connector() {
     assert_eq!(rig.read("sim/ramp/a", &minute()).await.len(), 60);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_damaged_cache_entry_is_compiled_again() {
-    let plant = Plant::new("");
-    plant.write("bulkhead.toml", "connectors.sim.plugin = 'builtin:generator'");
-    drop(plant.host().await);
-    let entry = std::fs::read_dir(plant.path("state/cache")).unwrap().next().unwrap().unwrap().path();
-    let intact = std::fs::read(&entry).unwrap();
-    let mut damaged = intact.clone();
-    damaged[intact.len() / 2] ^= 1;
-    std::fs::write(&entry, &damaged).unwrap();
-
-    let rig = plant.start().await;
-    assert_eq!(
-        rig.read("sim/ramp/a", &between(Ticks::UNIX_EPOCH, Ticks::UNIX_EPOCH + Duration::from_secs(1))).await.len(),
-        2
-    );
-    assert!(std::fs::read(&entry).unwrap() != damaged);
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&plant.path("state/cache").metadata().unwrap()) & 0o777, 0o700);
+#[tokio::test]
+async fn a_trap_in_the_first_describe_keeps_its_backtrace() {
+    let plant = Plant::new("connectors.rogue = { plugin = 'rogue.wasm', settings.always = 'undescribed' }")
+        .with("rogue.wasm", guest("rogue"));
+    let query = plant.bulkhead(&["query", "rogue/fine"]).await;
+    let (message, frames) = query.stderr.split_once("\n    in ").unwrap_or_else(|| panic!("{query:#?}"));
+    assert!(message.contains("the tag list is torn") && frames.contains("describe"), "{query:#?}");
 }

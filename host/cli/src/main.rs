@@ -7,12 +7,15 @@ mod logging;
 mod output;
 mod serving;
 
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, time::Duration};
 
 use clap::Parser;
 
 /// The plugins that `builtin:NAME` can name.
 const BUILTINS: bulkhead_runtime::deploy::Builtins = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
+
+/// Blocking threads take work in turn, so with a longer life the watchers' polling would keep hundreds of them alive.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
 /// Replies are large and short-lived. The system's allocator would map and unmap their pages for each one.
 #[global_allocator]
@@ -32,10 +35,11 @@ struct Cli {
 fn main() -> ExitCode {
     let Cli { command, log_format } = Cli::parse();
     logging::start(log_format, command.log_level());
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_keep_alive(IDLE_THREAD_LIFE).build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
         // A compilation or a read from a dead network share should not hold up the exit.
-        runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+        runtime.shutdown_timeout(Duration::from_secs(2));
         outcome
     });
     match outcome {

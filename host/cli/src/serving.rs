@@ -1,6 +1,6 @@
 //! A host with its link and console, as `run` and `demo` both start it.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use bulkhead_runtime::config::AtlasConfig;
 use bulkhead_runtime::{Config, Host, Link, Mode};
@@ -60,6 +60,7 @@ impl Serving {
         let host = Host::start(config, host_options(Mode::Serve))?;
         let link = Link::new(host.clone(), atlas)?;
         let console = console::start(host.clone(), link.clone(), simulator.is_some()).await?;
+        tokio::spawn(return_freed_memory());
         let shutdown = CancellationToken::new();
         let link = tokio::spawn(link.run(shutdown.clone()));
         Ok(Self { host, simulator, console, shutdown, link, config_file })
@@ -88,5 +89,13 @@ impl Serving {
         self.link.await?;
         // The console holds the host until the process ends, and by then the demo has removed its state folder.
         Ok(tokio::task::spawn_blocking(move || self.host.flush_audit_log()).await?)
+    }
+}
+
+/// mimalloc gives freed memory back to the system only when it is next called, which an idle host may not do for hours.
+async fn return_freed_memory() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        _ = tokio::task::spawn_blocking(|| mimalloc::collect(false)).await;
     }
 }

@@ -199,12 +199,12 @@ impl Health {
     }
 
     /// Records which code runs, if any.
-    pub(crate) fn running(&self, plugin: Option<&bulkhead_sandbox::Plugin>) {
+    pub(crate) fn running(&self, plugin: Option<&crate::deploy::Identity>) {
         self.metrics.up.get_or_create(&self.labels([])).set(plugin.is_some().into());
         let mut report = self.report.lock();
-        report.digest = plugin.map(|plugin| plugin.digest());
-        report.manifest = plugin.map(|plugin| plugin.manifest().clone());
-        report.version = plugin.map(|plugin| plugin.manifest().version.clone());
+        report.digest = plugin.map(|plugin| plugin.digest);
+        report.manifest = plugin.map(|plugin| plugin.manifest.clone());
+        report.version = plugin.map(|plugin| plugin.manifest.version.clone());
     }
 
     pub(crate) fn audit(&self, event: Event) {

@@ -3,14 +3,16 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::time::{Duration, SystemTime};
-use std::{fs, io::Write, path::Path, path::PathBuf};
+use std::{fs, io, io::Read, io::Write, path::Path, path::PathBuf};
 
-use anyhow::Context;
+use sha2::{Digest as _, Sha256};
 use wasmtime::{Engine, component::Component};
 
-use crate::{Digest, Plugin};
+use crate::Plugin;
 
 const KEEP_UNUSED: Duration = Duration::from_secs(30 * 86_400);
+/// The extension of the file that lies beside each entry. The entry itself stays as wasmtime wrote it, to be mapped.
+const CHECKSUM: &str = "checksum";
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -35,6 +37,7 @@ impl Cache {
             if entry.path().extension() == Some("cwasm".as_ref()) && (others_could_write || unused > Some(KEEP_UNUSED))
             {
                 fs::remove_file(entry.path())?;
+                _ = fs::remove_file(entry.path().with_extension(CHECKSUM));
             }
         }
         let mut hasher = DefaultHasher::new();
@@ -42,46 +45,63 @@ impl Cache {
         Ok(Self { folder: folder.into(), engine_hash: hasher.finish() })
     }
 
-    /// Loads the plugin's code, or compiles and stores it if the entry is missing or damaged.
-    pub(crate) fn get_or_compile(&self, engine: &Engine, plugin: &Plugin) -> anyhow::Result<Component> {
-        let path = self.folder.join(format!("{}-{:016x}.cwasm", plugin.digest(), self.engine_hash));
-        if path.exists() {
-            match load(engine, &path, plugin) {
-                Ok(component) => return Ok(component),
-                Err(error) => tracing::warn!("compiling {} again: {error:#}", plugin.manifest().name),
-            }
-        }
-        let component = Component::from_binary(engine, plugin.bytes())?;
-        if let Err(error) = self.store(&path, plugin, &component) {
+    /// The plugin's code, unless its entry is missing or damaged.
+    pub(crate) fn get(&self, engine: &Engine, plugin: &Plugin) -> Option<Component> {
+        let path = Some(self.path(plugin)).filter(|path| path.exists())?;
+        let complain = |error: &_| tracing::warn!("compiling {} again: {error:#}", plugin.manifest().name);
+        load(engine, &path, plugin).inspect_err(complain).ok()
+    }
+
+    /// Compiles the plugin, and stores its code if it can.
+    pub(crate) fn compile(&self, engine: &Engine, plugin: &Plugin) -> anyhow::Result<Component> {
+        let (component, path) = (Component::from_binary(engine, plugin.bytes())?, self.path(plugin));
+        Ok(self.store(&path, plugin, &component).and_then(|()| load(engine, &path, plugin)).unwrap_or_else(|error| {
             tracing::warn!(
                 "cannot keep compiled code in {}, so the next start compiles it again: {error}",
                 self.folder.display()
             );
-        }
-        Ok(component)
+            component
+        }))
     }
 
+    fn path(&self, plugin: &Plugin) -> PathBuf {
+        self.folder.join(format!("{}.{:016x}.cwasm", plugin.digest(), self.engine_hash))
+    }
+
+    /// The checksum goes first, so that another process never finds the entry without it.
     fn store(&self, path: &Path, plugin: &Plugin, component: &Component) -> anyhow::Result<()> {
         let code = component.serialize()?;
+        self.replace(&path.with_extension(CHECKSUM), &checksum(plugin, code.as_slice())?)?;
+        self.replace(path, &code)
+    }
+
+    fn replace(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&checksum(plugin, &code).0)?;
-        file.write_all(&code)?;
+        file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())
     }
 }
 
 /// Covers the plugin too, so that one plugin's entry cannot pass for another's.
-fn checksum(plugin: &Plugin, code: &[u8]) -> Digest {
-    Digest::of([plugin.digest().0, Digest::of(code).0].concat())
+fn checksum(plugin: &Plugin, mut code: impl Read) -> io::Result<[u8; 32]> {
+    let mut hasher = Sha256::new_with_prefix(plugin.digest().0);
+    io::copy(&mut code, &mut hasher)?;
+    Ok(hasher.finalize().into())
 }
 
+/// Maps the entry, so that the system can take back the pages of idle code. A `noexec` mount forbids that, and there it
+/// is copied.
 #[expect(unsafe_code, reason = "loading machine code is unsafe by nature")]
 fn load(engine: &Engine, path: &Path, plugin: &Plugin) -> anyhow::Result<Component> {
-    let entry = fs::read(path)?;
-    let intact = entry.split_first_chunk().filter(|(stored, code)| **stored == checksum(plugin, code).0);
-    let (_, code) = intact.context("its cached code is damaged")?;
-    _ = fs::File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    let file = fs::File::open(path)?;
+    let found = checksum(plugin, &file)?;
+    let intact = fs::read(path.with_extension(CHECKSUM)).is_ok_and(|stored| stored == found);
+    anyhow::ensure!(intact, "its cached code is damaged");
+    _ = file.set_modified(SystemTime::now());
     // SAFETY: only this user can write the folder, and the checksum shows that these are the bytes that `store` wrote.
-    Ok(unsafe { Component::deserialize(engine, code) }?)
+    // They stay so while they are mapped, as an entry is only ever replaced or removed whole.
+    unsafe {
+        Component::deserialize_file(engine, path).or_else(|_| Ok(Component::deserialize(engine, fs::read(path)?)?))
+    }
 }

@@ -5,7 +5,8 @@ use std::{num::NonZeroU16, path::Path, thread, time::Duration};
 use anyhow::Context;
 use bytesize::ByteSize;
 use parking_lot::Mutex;
-use wasmtime::component::{InstancePre, Linker};
+use tokio::{sync::Semaphore, task::spawn_blocking};
+use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::bindings::{live, range};
@@ -15,13 +16,18 @@ use crate::{Digest, Plugin, cache::Cache, capability, guest::Guest, slots::Pool}
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// Wiping this much by hand between calls is cheaper than the page faults that unmapping it would cause.
 const KEEP_RESIDENT: usize = 2 << 20;
+/// One compilation uses every core, so more at once only add their memory. A few let a small plugin pass a large one.
+const COMPILATIONS: usize = 4;
+
+/// The code of all the connectors that use one plugin. Whoever compiles it holds the lock, and the others wait.
+type SharedCode = Arc<tokio::sync::Mutex<Weak<Compiled>>>;
 
 /// The compiler and the instance pool, which all connectors share.
 pub struct Sandbox {
     linker: Linker<Guest>,
     cache: Cache,
-    /// Connectors that use the same plugin share its code.
-    in_use: Mutex<HashMap<Digest, Weak<Compiled>>>,
+    in_use: Mutex<HashMap<Digest, SharedCode>>,
+    compiling: Arc<Semaphore>,
     pub(crate) pool: Arc<Pool>,
 }
 
@@ -56,24 +62,42 @@ impl Sandbox {
                 thread::sleep(TIME_SLICE);
             }
         })?;
-        Ok(Arc::new(Self { linker, cache, in_use: Mutex::default(), pool }))
+        let compiling = Semaphore::new(COMPILATIONS).into();
+        Ok(Arc::new(Self { linker, cache, in_use: Mutex::default(), compiling, pool }))
     }
 
     /// Compiles and links a plugin, off the serving threads.
     pub async fn compile(self: &Arc<Self>, plugin: &Plugin) -> anyhow::Result<Arc<Compiled>> {
-        if let Some(shared) = self.in_use.lock().get(&plugin.digest()).and_then(Weak::upgrade) {
-            return Ok(shared);
+        let mut shared = self.shared_code(plugin.digest()).lock_owned().await;
+        if let Some(compiled) = shared.upgrade() {
+            return Ok(compiled);
         }
         let (sandbox, source) = (self.clone(), plugin.clone());
-        let compiled = Arc::new(tokio::task::spawn_blocking(move || sandbox.compile_blocking(&source)).await??);
-        let mut in_use = self.in_use.lock();
-        in_use.retain(|_, code| code.strong_count() > 0);
-        in_use.insert(plugin.digest(), Arc::downgrade(&compiled));
-        Ok(compiled)
+        let cached = spawn_blocking(move || sandbox.cache.get(sandbox.linker.engine(), &source)).await?;
+        let turn = match cached {
+            Some(_) => None,
+            None => Some(self.compiling.clone().acquire_owned().await?),
+        };
+        // The lock and the turn go with the work, which runs on if this future is dropped.
+        let (sandbox, plugin) = (self.clone(), plugin.clone());
+        let finish = move || {
+            let component = cached.map_or_else(|| sandbox.cache.compile(sandbox.linker.engine(), &plugin), Ok);
+            drop(turn);
+            let compiled = Arc::new(sandbox.link(&plugin, &component.context("it does not compile")?)?);
+            *shared = Arc::downgrade(&compiled);
+            Ok(compiled)
+        };
+        spawn_blocking(finish).await?
     }
 
-    fn compile_blocking(&self, plugin: &Plugin) -> anyhow::Result<Compiled> {
-        let component = self.cache.get_or_compile(self.linker.engine(), plugin).context("it does not compile")?;
+    fn shared_code(&self, digest: Digest) -> SharedCode {
+        let is_alive = |code: &SharedCode| code.try_lock().is_ok_and(|code| code.strong_count() > 0);
+        let mut in_use = self.in_use.lock();
+        in_use.retain(|_, code| Arc::strong_count(code) > 1 || is_alive(code));
+        in_use.entry(digest).or_default().clone()
+    }
+
+    fn link(&self, plugin: &Plugin, component: &Component) -> anyhow::Result<Compiled> {
         let mismatch = |error| {
             anyhow::Error::from(error).context(format!(
                 "it was built for interface version {}, but does not fit this host's {} with WASI 0.2; \
@@ -82,7 +106,7 @@ impl Sandbox {
                 Plugin::INTERFACE_VERSION
             ))
         };
-        let instance = self.linker.instantiate_pre(&component).map_err(mismatch)?;
+        let instance = self.linker.instantiate_pre(component).map_err(mismatch)?;
         let range = range::GuestIndices::new(&instance).map_err(mismatch)?;
         Ok(Compiled { range, live: live::GuestIndices::new(&instance).ok(), instance })
     }
@@ -91,6 +115,8 @@ impl Sandbox {
 fn config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).concurrency_support(false).relaxed_simd_deterministic(true);
+    // These serve debuggers and profilers, and add a fifth to each plugin's code. Backtraces do without them.
+    config.generate_address_map(false).native_unwind_info(false).debug_symbols(false);
     config
 }
 

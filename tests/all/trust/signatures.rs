@@ -1,7 +1,7 @@
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, sync::Arc};
 
 use bulkhead_runtime::ConnectorState;
-use bulkhead_sandbox::Digest;
+use bulkhead_sandbox::{Digest, Plugin, Sandbox};
 
 use super::*;
 use crate::support::{builtin, rebuilt};
@@ -79,7 +79,7 @@ async fn the_cache_of_compiled_code_is_private_and_a_damaged_entry_is_rebuilt() 
         Plant::new("").with("bulkhead.toml", "host.cache_dir = 'cache'\nconnectors.sim.plugin = 'builtin:generator'");
     plant.bulkhead(&["validate"]).await.exited(0);
     assert_eq!(fs::metadata(plant.path("cache")).unwrap().permissions().mode() & 0o777, 0o700);
-    let entry = fs::read_dir(plant.path("cache")).unwrap().next().unwrap().unwrap().path();
+    let entry = fs::read_dir(plant.path("cache")).unwrap().next().unwrap().unwrap().path().with_extension("cwasm");
     let intact = fs::read(&entry).unwrap();
     let mut damaged = intact.clone();
     damaged[intact.len() / 2] ^= 1;
@@ -90,4 +90,17 @@ async fn the_cache_of_compiled_code_is_private_and_a_damaged_entry_is_rebuilt() 
         .await;
     assert!(query.exited(0).contains("192") && query.stderr.contains("its cached code is damaged"), "{query:#?}");
     assert!(fs::read(&entry).unwrap() == intact);
+}
+
+#[tokio::test]
+async fn connectors_that_start_together_share_one_compilation_which_outlives_its_entry() {
+    let plant = Plant::new("").with("bulkhead.toml", "connectors.sim.plugin = 'builtin:generator'");
+    let (config, plugin) = (plant.config(), Plugin::new(builtin("generator").into()).unwrap());
+    let sandbox = Sandbox::new(config.host.max_instances, config.host.reply_memory, &config.cache_dir()).unwrap();
+    let (first, second) = tokio::try_join!(sandbox.compile(&plugin), sandbox.compile(&plugin)).unwrap();
+    assert!(Arc::ptr_eq(&first, &second));
+
+    let rig = plant.start().await;
+    fs::remove_dir_all(config.cache_dir()).unwrap();
+    assert!(serves(&rig).await);
 }

@@ -182,8 +182,11 @@ fn refuse(reason: impl std::fmt::Display) -> anyhow::Result<Verdict> {
 
 /// A failed call in words, with the guest's stack.
 fn explain(fault: &bulkhead_sandbox::Fault) -> String {
-    let frames: String = fault.backtrace.iter().map(|frame| format!("\n    in {}", printable(frame))).collect();
-    format!("failed (cause: {}): {}{frames}", fault.blame, printable(&fault.message))
+    format!("failed (cause: {}): {}{}", fault.blame, printable(&fault.message), frames(&fault.backtrace))
+}
+
+fn frames(backtrace: &[String]) -> String {
+    backtrace.iter().map(|frame| format!("\n    in {}", printable(frame))).collect()
 }
 
 /// Loads the connector that a binding path starts with.
@@ -195,7 +198,7 @@ async fn inspect_path(config: &ConfigArg, path: &str) -> anyhow::Result<Arc<Host
 async fn schema_of(host: &Host, path: &str) -> anyhow::Result<Arc<Schema>> {
     let (name, rest) = path.split_once('/').unwrap_or((path, ""));
     if let Some(error) = host.reports().into_iter().find_map(|report| report.load_error) {
-        bail!("{name} cannot be loaded: {error}");
+        bail!("{name} cannot be loaded: {error}{}", frames(error.backtrace()));
     }
     let config = host.config();
     let known = || config.connectors.keys().map(|name| &**name).collect::<Vec<_>>();

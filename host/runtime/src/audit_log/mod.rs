@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Name, Origin};
-use crate::deploy::Fetched;
+use crate::deploy::Identity;
 
 const TICK: Duration = Duration::from_millis(200);
 /// After writing denials or use, the log lets this long pass before it writes more of them.
@@ -71,13 +71,12 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub(crate) fn new(origin: &Origin, Fetched { plugin, signer, .. }: &Fetched) -> Self {
-        let manifest = plugin.manifest();
+    pub(crate) fn new(origin: &Origin, Identity { digest, manifest, signer, .. }: &Identity) -> Self {
         Self {
             plugin: manifest.name.clone(),
             version: manifest.version.clone(),
             origin: origin.to_string(),
-            sha256: plugin.digest(),
+            sha256: *digest,
             signer: signer.as_ref().map(|signer| signer.name.clone()),
             needs: manifest.needs.all().map(|(capability, name, _)| format!("{capability}.{name}")).collect(),
         }

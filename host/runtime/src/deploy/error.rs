@@ -13,11 +13,13 @@ pub struct LoadError {
     message: String,
     blame: Blame,
     held: bool,
+    backtrace: Vec<String>,
 }
 
 impl LoadError {
     pub(super) fn at(key: &str, message: impl fmt::Display) -> Self {
-        Self { keys: vec![key.into()], message: format!("{message:#}"), blame: Blame::Configuration, held: false }
+        let (keys, message) = (vec![key.into()], format!("{message:#}"));
+        Self { keys, message, blame: Blame::Configuration, held: false, backtrace: Vec::new() }
     }
 
     /// The code cannot be had. A registry may be down, so it is asked again.
@@ -48,6 +50,11 @@ impl LoadError {
         self.blame
     }
 
+    /// The guest's stack, innermost first, if it failed while it ran.
+    pub fn backtrace(&self) -> &[String] {
+        &self.backtrace
+    }
+
     /// Whether it may pass with no change to the configuration or the plugin.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self.blame, Blame::Source | Blame::Host) || self.keys.first().is_some_and(|key| key == "grants")
@@ -70,6 +77,6 @@ impl From<Fault> for LoadError {
             (Blame::Plugin, _) => vec!["plugin".into()],
             (Blame::Source | Blame::Host, _) => Vec::new(),
         };
-        Self { keys, message: fault.message, blame: fault.blame, held: false }
+        Self { keys, message: fault.message, blame: fault.blame, held: false, backtrace: fault.backtrace }
     }
 }

@@ -3,7 +3,7 @@
 use std::{fs::File, io, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
-use bulkhead_sandbox::Plugin;
+use bulkhead_sandbox::{Digest, Manifest, Plugin};
 use bulkhead_trust::{Artifact, Cache, MAX_SIGNATURE_BYTES, Policy, Registry, Signer, signature_path};
 use bytes::Bytes;
 
@@ -25,6 +25,21 @@ pub struct Fetched {
     pub(super) builtin: bool,
 }
 
+/// All that stays in memory of a plugin once it is compiled.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub(crate) digest: Digest,
+    pub(crate) manifest: Manifest,
+    pub(crate) signer: Option<Signer>,
+    pub(super) builtin: bool,
+}
+
+impl Identity {
+    pub(super) fn admit(&self, trust: &Policy) -> anyhow::Result<()> {
+        if self.builtin { Ok(()) } else { trust.admit(self.signer.as_ref()) }
+    }
+}
+
 impl Fetched {
     pub(super) fn verify(Artifact { component, signature }: Artifact, trust: &Policy) -> anyhow::Result<Self> {
         let plugin = Plugin::new(component)?;
@@ -34,7 +49,17 @@ impl Fetched {
 
     /// Whether `trust` lets it run.
     pub fn admit(&self, trust: &Policy) -> anyhow::Result<()> {
-        if self.builtin { Ok(()) } else { trust.admit(self.signer.as_ref()) }
+        self.identity().admit(trust)
+    }
+
+    pub(super) fn identity(&self) -> Identity {
+        let Self { plugin, signer, builtin, .. } = self;
+        Identity {
+            digest: plugin.digest(),
+            manifest: plugin.manifest().clone(),
+            signer: signer.clone(),
+            builtin: *builtin,
+        }
     }
 }
 
@@ -83,8 +108,9 @@ pub(super) fn read_artifact(path: &Path) -> anyhow::Result<Artifact> {
 
 fn read_file(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
     // Opening a named pipe would wait for ever.
-    ensure!(path.metadata()?.is_file(), "it is not a file; give the path of a .wasm component");
-    let mut bytes = Vec::new();
+    let found = path.metadata()?;
+    ensure!(found.is_file(), "it is not a file; give the path of a .wasm component");
+    let mut bytes = Vec::with_capacity(found.len().min(limit as u64) as usize);
     File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -8,6 +8,7 @@ mod version;
 mod vet;
 
 pub use error::LoadError;
+pub(crate) use fetch::Identity;
 pub use fetch::{Builtins, Fetched, fetch};
 pub(crate) use store::create_private_dir;
 pub use store::roll_back;

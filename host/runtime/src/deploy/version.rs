@@ -9,7 +9,7 @@ use bulkhead_signalr::Backoff;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Fetched, LoadError, Wanted, store::Store};
+use super::{Fetched, Identity, LoadError, Wanted, store::Store};
 use crate::config::ConnectorConfig;
 use crate::{Policy, Service, health::Health, host::Shared, live::Pusher};
 
@@ -17,7 +17,7 @@ use crate::{Policy, Service, health::Health, host::Shared, live::Pusher};
 const REST_FACTOR: u32 = 2;
 
 pub(super) struct Version {
-    pub(super) code: Fetched,
+    pub(super) code: Identity,
     /// As JSON. These may be the last good ones, and not those in `config`.
     pub(super) settings: String,
     pub(super) config: ConnectorConfig,
@@ -47,7 +47,7 @@ impl Version {
         store: &Store,
         health: &Arc<Health>,
         wanted: &Wanted,
-        fetched: Fetched,
+        fetched: &Fetched,
         settings: String,
     ) -> Result<Self, LoadError> {
         let (Wanted { config, surroundings, trust }, plugin) = (wanted, &fetched.plugin);
@@ -76,7 +76,7 @@ impl Version {
             rest_until: Instant::now(),
             refresh_at: None,
             retries: Backoff::default(),
-            code: fetched,
+            code: fetched.identity(),
             settings,
             rights,
             index_file,

@@ -35,6 +35,7 @@ struct Rogue {
 
 impl Connector for Rogue {
     fn describe(&self, catalog: &mut Catalog) -> Result<()> {
+        assert!(self.always.as_deref() != Some("undescribed"), "the tag list is torn");
         for path in self.paths.iter().cloned().chain((0..self.tags).map(|tag| format!("tags/{tag}"))) {
             catalog.path(path, SERIES);
         }

@@ -110,7 +110,7 @@ impl Deployer {
     /// A version keeps its code, never its rights. Calls wait for whatever comes next.
     fn withdraw_if_revoked(&mut self, Wanted { config, surroundings, trust }: &Wanted) {
         let revoked = self.running.take_if(|running| {
-            let needs = &running.code.plugin.manifest().needs;
+            let needs = &running.code.manifest.needs;
             config.grants.fingerprint(needs, surroundings) != running.rights
                 || Capabilities::configure(needs, &config.grants, surroundings).is_err()
                 || running.code.admit(trust).is_err()
@@ -119,14 +119,14 @@ impl Deployer {
             // Atlas's catalog stays as it is meanwhile, since this is most often a rotated secret.
             self.entry.standing.send_replace(Standing::Loading);
             self.entry.health.running(None);
-            self.entry.health.audit(Event::Withdrawn { sha256: version.code.plugin.digest() });
+            self.entry.health.audit(Event::Withdrawn { sha256: version.code.digest });
             version.revoked.cancel();
         }
     }
 
     async fn swap_in(&mut self, version: Version, described: Described) {
         version.pusher.start(self.live_turn.clone(), self.entry.health.clone());
-        self.entry.health.running(Some(&version.code.plugin));
+        self.entry.health.running(Some(&version.code));
         self.store.remove_all_but("index", std::slice::from_ref(&version.index_file));
         // The old version stops pushing only once subscriptions can find the new one.
         let old = self.running.replace(version);

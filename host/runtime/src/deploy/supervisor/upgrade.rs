@@ -15,14 +15,15 @@ impl Deployer {
         let (config, settings, digest) = (&wanted.config, wanted.config.settings_json(), code.plugin.digest());
         let is_running = |running: &Version| {
             let same_config = ConnectorConfig { sha256: config.sha256, ..running.config.clone() } == *config;
-            let same_code = running.code.plugin.digest() == digest && running.code.signer == code.signer;
+            let same_code = running.code.digest == digest && running.code.signer == code.signer;
             same_code && running.settings == settings && same_config
         };
         if self.running.as_ref().is_some_and(is_running) {
             return Ok(());
         }
-        let mut version = Version::prepare(&self.host, &self.store, &self.entry.health, wanted, code, settings).await?;
-        let replaced = self.replaced_by(&version.code.plugin, &config.plugin);
+        let mut version =
+            Version::prepare(&self.host, &self.store, &self.entry.health, wanted, &code, settings).await?;
+        let replaced = self.replaced_by(&code.plugin, &config.plugin);
         let mut approvals = Vec::new();
         let mut hold_if = |objection: Option<String>| match objection {
             Some(objection) if !approved => Err(LoadError::held(digest, &objection)),
@@ -33,14 +34,14 @@ impl Deployer {
         };
 
         // This comes first, since even `describe` could use a wider reach.
-        if let Some(last) = replaced.as_ref().filter(|_| !version.code.builtin) {
-            hold_if(self.widening(last, &version.code.plugin, wanted))?;
+        if let Some(last) = replaced.as_ref().filter(|_| !code.builtin) {
+            hold_if(self.widening(last, &code.plugin, wanted))?;
         }
         let described = version.describe().await?;
         if replaced.is_some() && self.running.is_none() {
             self.restore(wanted).await;
         }
-        let manifest = version.code.plugin.manifest();
+        let manifest = code.plugin.manifest();
         let mut loaded = format!("loaded {} {} ({digest:.12})", manifest.name, manifest.version);
         if let Some(running) = replaced.and(self.entry.service()) {
             let differing = vet::trial(&running, &described.service, self.entry.recent_requests()).await?;
@@ -52,7 +53,7 @@ impl Deployer {
         }
 
         if self.is_serving_host() {
-            let (origin, code, settings) = (config.plugin.clone(), version.code.clone(), version.settings.clone());
+            let (origin, settings) = (config.plugin.clone(), version.settings.clone());
             self.save(move |store| store.save_deployed(origin, &code, settings)).await;
         }
         let health = &self.entry.health;
@@ -104,9 +105,10 @@ impl Deployer {
     /// What `plugin` would reach under today's grants, and the last good code would not.
     fn widening(&self, last: &Deployed, plugin: &Plugin, wanted: &Wanted) -> Option<String> {
         let running = self.running.as_ref().map(|running| running.code.clone());
-        let old = running.or_else(|| self.store.plugin(last.digest, &Default::default(), &[]).ok());
+        let old =
+            running.or_else(|| self.store.plugin(last.digest, &Default::default(), &[]).ok().map(|old| old.identity()));
         // If the old code is lost, every need counts as new.
-        let old_needs = old.map(|old| old.plugin.manifest().needs.clone()).unwrap_or_default();
+        let old_needs = old.map(|old| old.manifest.needs).unwrap_or_default();
         let wider = plugin.manifest().needs.beyond(&old_needs, Some(&wanted.config.grants));
         (!wider.is_empty()).then(|| format!("can reach more than the last version: {}", wider.join("; ")))
     }
@@ -117,7 +119,7 @@ impl Deployer {
         let builtins = if matches!(origin, Origin::Builtin(_)) { self.host.options.builtins } else { &[] };
         let restored = async {
             let code = self.store.plugin(digest, &wanted.trust, builtins).ok()?;
-            let prepared = Version::prepare(&self.host, &self.store, &self.entry.health, wanted, code, settings);
+            let prepared = Version::prepare(&self.host, &self.store, &self.entry.health, wanted, &code, settings);
             let mut version = prepared.await.ok()?;
             let (described, fault) = match version.describe().await {
                 Ok(described) => (described, None),
