@@ -30,7 +30,9 @@ pub async fn restart() {
         };
         let (first, second) = (time(start()).await.1, time(start()).await.1);
         compare(&format!("{connectors} connectors, first start / restart"), [first, second], Target::None);
-        tokio::time::sleep(Duration::from_secs(3)).await;
+        // The allocator holds what the start freed for about five seconds.
+        tokio::time::sleep(Duration::from_secs(10)).await;
+        report("resident megabytes at the restart's peak", host.peak(), Target::None);
         report("resident megabytes when idle", host.resident(), Target::AtMost(200.0));
     }
 }

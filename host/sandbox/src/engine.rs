@@ -115,7 +115,7 @@ impl Sandbox {
 fn config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).concurrency_support(false).relaxed_simd_deterministic(true);
-    // These serve debuggers and profilers, and add a fifth to each plugin's code. Backtraces do without them.
+    // These serve debuggers and profilers, and enlarge each plugin's code. Backtraces do without them.
     config.generate_address_map(false).native_unwind_info(false).debug_symbols(false);
     config
 }

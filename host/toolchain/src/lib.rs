@@ -15,7 +15,9 @@ pub use tools::{cache_dir, conda_install, run};
 /// What Rust guests are compiled for. They reach WASI through the SDK, and so import only what they use.
 pub const TARGET: &str = "wasm32-unknown-unknown";
 /// With a heap to start on, a usual call never grows its memory. Growing takes system calls that stall every core.
-const RUSTFLAGS: &str = "-Ctarget-feature=+simd128 -Clink-arg=--initial-heap=524288";
+/// Each turn of a loop checks the time slice, so a vector loop takes four steps in a turn.
+const RUSTFLAGS: &str =
+    "-Ctarget-feature=+simd128 -Cllvm-args=-force-vector-interleave=4 -Clink-arg=--initial-heap=524288";
 /// conda-forge has no build of the target for the host's own Rust release, so it gets this one, whole.
 const CONDA_RUST: &str = "1.96.0";
 
