@@ -48,6 +48,8 @@ pub(crate) fn from_settings<C: Connector>(json: &str) -> Result<C> {
 }
 
 /// Makes a [`Connector`] the component's export, and embeds the `manifest.toml` beside the crate's `Cargo.toml`.
+///
+/// If the type derives `schemars::JsonSchema`, `bulkhead build` also embeds the schema of its settings.
 #[macro_export]
 macro_rules! export {
     ($connector:ty) => {
@@ -58,6 +60,13 @@ macro_rules! export {
             #[used]
             #[unsafe(link_section = "bulkhead-manifest")]
             static MANIFEST: [u8; TEXT.len()] = *include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/manifest.toml"));
+
+            #[unsafe(export_name = "bulkhead-settings-schema")]
+            extern "C" fn __bulkhead_settings_schema() -> *const u8 {
+                #[allow(unused_imports, reason = "only one of the traits applies")]
+                use $crate::sys::settings_schema::{Derived as _, Underived as _};
+                (&$crate::sys::settings_schema::Settings::<$connector>(::core::marker::PhantomData)).schema()
+            }
 
             type Exported = $crate::sys::Exports<$connector>;
     $crate::sys::bindings::export_world!(Exported with_types_in $crate::sys::bindings);

@@ -111,6 +111,12 @@ pub fn declare_reach(reach: std::time::Duration) {
     sys::declare_reach(reach.as_secs());
 }
 
+/// Suggests how often the host should poll paths that are not pushed, for a source that changes seldom or rations its
+/// requests. The operator's `poll_interval` overrides it. Only `describe` may.
+pub fn suggest_poll_interval(interval: std::time::Duration) {
+    sys::suggest_poll_interval(interval.as_millis().try_into().unwrap_or(u64::MAX));
+}
+
 /// Tells the operator how far a long `describe` has come, in any unit.
 pub fn progress(task: &str, done: u64, total: u64) {
     sys::progress(task, done, total);

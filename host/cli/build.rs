@@ -3,7 +3,7 @@
 use std::{env, fmt::Write, fs, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use bulkhead_toolchain::Toolchain;
+use bulkhead_toolchain::{Build, Toolchain};
 
 fn main() -> ExitCode {
     match embed_plugins() {
@@ -26,9 +26,8 @@ fn embed_plugins() -> anyhow::Result<()> {
     println!("cargo::rustc-env=BULKHEAD_GUEST_TARGET_DIR={guests}");
 
     let mut list = String::new();
-    for plugin in Toolchain::find()?
-        .build("../..".as_ref(), ["--profile", "guest", "--target-dir", guests, "-p", "bulkhead-plugin-*"])?
-    {
+    let build = Build::new("../..", guests, &["--profile", "guest", "-p", "bulkhead-plugin-*"]);
+    for plugin in Toolchain::find()?.build(&build)? {
         let name = plugin.name.trim_start_matches("bulkhead_plugin_");
         let path = out.join(format!("{name}.wasm"));
         fs::write(&path, plugin.bytes)?;

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 /// assert_eq!(period.get().as_secs(), 86_400);
 /// # Ok::<(), bulkhead_model::PeriodError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(description = "A length of time, such as 250ms, 15m or 45d.", example = &"15m")]
 pub struct Period(Duration);
 
 /// Why a text is not a period.

@@ -54,6 +54,7 @@
 
 mod clashes;
 mod columns;
+mod labels;
 mod live;
 mod reading;
 mod replays;
@@ -64,6 +65,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use clashes::Clashes;
 use columns::{Columns, Row};
+use labels::Labels;
 use live::LiveValues;
 pub use reading::{Reading, Role};
 use replays::Replays;
@@ -102,6 +104,7 @@ pub struct Recorder {
     live: LiveValues,
     replays: Replays,
     clashes: Clashes,
+    labels: Labels,
     /// The clock, as it was last read. Reading it for each value would cost more than the rest of `add`.
     now: Ticks,
 }
@@ -134,6 +137,7 @@ impl Recorder {
             live: LiveValues::default(),
             replays: Replays::default(),
             clashes: Clashes::default(),
+            labels: Labels::default(),
             now: Ticks::MIN,
         }
     }
@@ -154,6 +158,7 @@ impl Recorder {
             let note = "the archive cannot mark stale or doubtful values; add Quality = \"int\" to its `columns`";
             catalog.note(Severity::Warning, note);
         }
+        labels::declare(self.archive)?;
         self.archive.declare(catalog, "", ROLLUPS)
     }
 
@@ -235,6 +240,16 @@ impl Recorder {
         if self.pending.bytes > COMMIT_BYTES && !self.is_stuck {
             // The caller's own commit meets the same error.
             _ = self.commit();
+        }
+    }
+
+    /// Has the next commit store the unit and description of `series`, which the next `describe` then gives it.
+    pub fn label(&mut self, series: &str, unit: Option<&str>, description: Option<&str>) {
+        if (unit.is_some() || description.is_some())
+            && series.len() <= MAX_NAME_BYTES
+            && let Some((key, value)) = self.labels.change(series, unit, description)
+        {
+            self.checkpoint(&key, value.as_bytes());
         }
     }
 

@@ -35,6 +35,8 @@
 #[cfg_attr(not(target_arch = "wasm32"), path = "native.rs")]
 mod sys;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use sys::StandIn;
@@ -105,6 +107,11 @@ impl<'a> Database<'a> {
     /// Whether the server would have to sort rows for `statement`, because no index has them in order. It is not run.
     pub fn needs_sort(self, statement: &str, parameters: &[Value<'_>]) -> Result<bool> {
         sys::needs_sort(self.0, statement, parameters)
+    }
+
+    /// By the column's name, the comments on a table that the grant lets the connector read.
+    pub fn comments(self, schema: Option<&str>, table: &str) -> Result<BTreeMap<String, String>> {
+        sys::comments(self.0, schema, table).map(BTreeMap::from_iter)
     }
 
     /// The columns that `statement` would give. It is not run.

@@ -38,6 +38,10 @@ pub(super) fn needs_sort(_database: &str, _statement: &str, _parameters: &[Value
     Ok(false)
 }
 
+pub(super) fn comments(_database: &str, _schema: Option<&str>, _table: &str) -> Result<Vec<(String, String)>> {
+    Ok(Vec::new())
+}
+
 pub(super) fn query(database: &str, statement: &str, parameters: &[Value<'_>]) -> Result<Cursor> {
     let answer = CURRENT.with_borrow(|host| host.sql.0.get(database).cloned());
     let answer = answer.ok_or_else(|| Error::plugin(format!("sql.{database} is not granted; call `with_sql`")))?;

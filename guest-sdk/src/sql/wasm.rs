@@ -18,6 +18,10 @@ pub(super) fn needs_sort(database: &str, statement: &str, parameters: &[Value<'_
     Ok(sql::needs_sort(database, statement, &parameters)?)
 }
 
+pub(super) fn comments(database: &str, schema: Option<&str>, table: &str) -> Result<Vec<(String, String)>> {
+    Ok(sql::comments(database, schema, table)?)
+}
+
 pub(super) fn query(database: &str, statement: &str, parameters: &[Value<'_>]) -> Result<Cursor> {
     let parameters: Vec<_> = parameters.iter().cloned().map(Into::into).collect();
     Ok(Cursor(sql::query(database, statement, &parameters)?))

@@ -9,6 +9,7 @@ use bulkhead_runtime::deploy::{Builtins, Candidates};
 use bulkhead_runtime::{Config, audit_log::Activity};
 use bulkhead_sandbox::capability::{Risk, RiskKind};
 use bulkhead_sandbox::{Denial, Grants, Needs, Phase};
+use bulkhead_schema::Problem;
 use serde::Serialize;
 
 use crate::finding::{Remark, Rule};
@@ -69,6 +70,8 @@ impl Connector {
             let code = candidates.chosen()?;
             let (facts, manifest) = (Facts::read(origin, code)?, code.plugin.manifest());
             remarks.extend(facts.remarks());
+            let settings = configured.settings_value();
+            remarks.extend(facts.settings.iter().flat_map(|schema| schema.problems(&settings)).map(invalid_setting));
             remarks.extend(mismatches(&manifest.needs, grants, config).await);
             remarks.extend(candidates.hold().map(|reason| Rule::WiderNeeds.says(reason)));
             if !connector.pinned && facts.signer.is_none() && !matches!(origin, Origin::Builtin(_)) {
@@ -93,6 +96,11 @@ impl Connector {
         }
         (connector, remarks)
     }
+}
+
+fn invalid_setting(Problem { keys, message, .. }: Problem) -> Remark {
+    let keys: Vec<_> = ["settings"].into_iter().chain(keys.iter().map(String::as_str)).collect();
+    Rule::InvalidSetting.says(format_args!("{}: {message}", keys.join("."))).at(&keys)
 }
 
 /// Where the needs and the grants disagree.

@@ -6,6 +6,7 @@ use anyhow::Context;
 use bulkhead_net::excerpt;
 use bulkhead_runtime::{config::Origin, deploy::Fetched};
 use bulkhead_sandbox::{Digest, Needs};
+use bulkhead_schema::JsonSchema;
 use serde::Serialize;
 use wasmparser::{KnownCustom, Parser, Payload};
 
@@ -14,6 +15,8 @@ use crate::imports::{Import, Standing};
 use crate::words::{list, plain};
 
 const MAX_PRODUCERS: usize = 50;
+/// What ComponentizeJS and componentize-py leave among the producers.
+const INTERPRETERS: [&str; 2] = ["ComponentizeJS", "component-init-transform"];
 
 #[derive(Serialize)]
 pub(crate) struct Facts {
@@ -28,11 +31,20 @@ pub(crate) struct Facts {
     pub(crate) toolchain: BTreeSet<Producer>,
     pub(crate) needs: Vec<Need>,
     pub(crate) imports: Vec<Import>,
+    #[serde(rename = "settings_schema", serialize_with = "as_written")]
+    pub(crate) settings: Option<JsonSchema>,
+    /// Why its schema cannot be used.
+    #[serde(skip)]
+    schema_error: Option<String>,
     /// Whether it has a signature, by whatever key.
     #[serde(skip)]
     pub(crate) signed: bool,
     #[serde(skip)]
     pub(crate) asked: Needs,
+}
+
+fn as_written<S: serde::Serializer>(schema: &Option<JsonSchema>, serializer: S) -> Result<S::Ok, S::Error> {
+    schema.as_ref().map(JsonSchema::json).serialize(serializer)
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -61,7 +73,7 @@ impl Facts {
         let (manifest, toolchain) = (plugin.manifest(), producers(plugin.bytes()));
         let interfaces = plugin.interfaces().with_context(|| format!("cannot load {origin}"))?;
         // A plugin can lie about this. It would gain a milder finding, and no right.
-        let interpreted = toolchain.iter().any(|producer| producer.name.to_lowercase().starts_with("componentize"));
+        let interpreted = toolchain.iter().any(|producer| INTERPRETERS.contains(&producer.name.as_str()));
         let import = |(name, functions): (&String, &Vec<_>)| Import::new(name, functions, &manifest.needs, interpreted);
         let mut imports: Vec<_> = interfaces.imports.iter().map(import).collect();
         imports.sort_by_key(|import| import.standing);
@@ -70,7 +82,10 @@ impl Facts {
             reason: plain(reason),
             optional: manifest.needs.is_optional(capability, name),
         };
+        let schema = plugin.settings_schema().map(JsonSchema::parse).transpose();
         Ok(Self {
+            schema_error: schema.as_ref().err().map(|error| format!("{error:#}")),
+            settings: schema.ok().flatten(),
             origin: plain(&origin.to_string()),
             name: manifest.name.clone(),
             version: manifest.version.clone(),
@@ -88,7 +103,9 @@ impl Facts {
     }
 
     pub(crate) fn remarks(&self) -> Vec<Remark> {
-        let mut remarks = Vec::new();
+        let unusable =
+            |error| Rule::UnusableSchema.says(format_args!("the schema of its settings is unusable: {error}"));
+        let mut remarks = Vec::from_iter(self.schema_error.as_ref().map(unusable));
         for (standing, rule, advice) in [
             (Standing::Unknown, Rule::UnknownImport, "no host can load it; have it built with this release's SDK"),
             (

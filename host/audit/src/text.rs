@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
+use bulkhead_schema::Key;
 use tabwriter::TabWriter;
 
 use crate::connector::{Connector, Denied};
 use crate::imports::Standing;
 use crate::side_effects::{SideEffects, Verdict};
-use crate::{Reach, Report, Subject, diff::Diff, plugin::Facts, words::list};
+use crate::{Reach, Report, Subject, diff::Diff, plugin::Facts, words::list, words::plain};
 
 impl Report {
     /// Writes it as text, with the findings last.
@@ -18,6 +19,7 @@ impl Report {
                 writeln!(out, "{}", plugin.origin)?;
                 identity(out, plugin)?;
                 needs_and_imports(out, plugin)?;
+                settings(out, plugin)?;
                 rights(out, reach, side_effects)?;
                 diff.iter().try_for_each(|diff| changes(out, diff))?;
             }
@@ -64,6 +66,17 @@ fn needs_and_imports(out: &mut impl Write, plugin: &Facts) -> io::Result<()> {
             Standing::Unknown | Standing::Unexplained => writeln!(out, ": {}", list(&import.functions))?,
             _ => writeln!(out)?,
         }
+    }
+    Ok(())
+}
+
+fn settings(out: &mut impl Write, plugin: &Facts) -> io::Result<()> {
+    let Some(schema) = &plugin.settings else { return writeln!(out, "\nIt does not say which settings it takes.") };
+    let has_keys = schema.root().keys().next().is_some();
+    writeln!(out, "\n{}", if has_keys { "Settings, as it states them" } else { "It takes no settings." })?;
+    for Key { name, is_required, value } in schema.root().keys() {
+        let expected = format!("{}{}", value.expectation(), if is_required { ", required" } else { "" });
+        writeln!(out, "  {}\t{}\t{}", plain(name), plain(&expected), plain(&value.description()))?;
     }
     Ok(())
 }

@@ -169,6 +169,9 @@ impl Health {
         if let Some(error) = error.filter(|error| previous.as_ref() != Some(error)) {
             let reason = error.to_string();
             self.changed(if error.is_held() { "held" } else { "refused" }, reason.clone());
+            if !error.backtrace().is_empty() {
+                tracing::warn!(connector = %self.name, backtrace = ?error.backtrace(), "where it failed");
+            }
             self.audit(if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } });
         }
     }

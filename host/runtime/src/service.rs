@@ -15,6 +15,7 @@ use crate::{Answer, Source, breaker::Breaker, live::Pusher, sharing::Sharing};
 
 /// Paths whose columns are remembered. Past this, all are forgotten.
 const MAX_REMEMBERED_COLUMNS: usize = 100_000;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A source with its catalog. It never changes: each `describe` makes a new one.
 pub struct Service {
@@ -47,8 +48,8 @@ pub struct Policy {
     pub lookback: Duration,
     /// What a failed call answers.
     pub on_failure: OnFailure,
-    /// How often a binding that is not pushed is read for live values.
-    pub poll_interval: Duration,
+    /// How often a binding that is not pushed is read for live values, if the operator has said.
+    pub poll_interval: Option<Duration>,
     /// Range calls that run at once.
     pub concurrency: usize,
     /// How long one may take.
@@ -64,7 +65,7 @@ impl From<&ConnectorConfig> for Policy {
         Self {
             lookback: config.default_lookback.get(),
             on_failure: config.on_failure,
-            poll_interval: config.poll_interval.get(),
+            poll_interval: config.poll_interval.map(Period::get),
             concurrency: config.limits.concurrency.get().into(),
             timeout: config.limits.timeout.get(),
             cache: config.cache,
@@ -78,7 +79,7 @@ impl Default for Policy {
         Self {
             lookback: Duration::from_secs(3600),
             on_failure: OnFailure::Empty,
-            poll_interval: Duration::from_secs(1),
+            poll_interval: None,
             concurrency: 8,
             timeout: Duration::from_secs(10),
             cache: None,
@@ -133,6 +134,12 @@ impl Service {
     pub fn warnings_on(&self, path: &str) -> impl Iterator<Item = &Note> {
         let is_about = move |note| self.source.labels().is_none_or(|labels| labels.is_about(note, path));
         self.notes.iter().filter(move |&note| note.severity > bulkhead_model::Severity::Info && is_about(note))
+    }
+
+    /// How often a binding that is not pushed is read for live values.
+    pub fn poll_interval(&self) -> Duration {
+        let suggested = self.source.labels().and_then(|labels| labels.poll_interval);
+        self.state.policy.poll_interval.or(suggested).unwrap_or(POLL_INTERVAL)
     }
 
     /// The connector's remarks on its source.

@@ -22,7 +22,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// Makes the folder, or takes it over if this user owns it, and clears out what has long gone unused.
-    pub(crate) fn open(folder: &Path, engine: &Engine) -> anyhow::Result<Self> {
+    pub(crate) fn open(folder: &Path, engine: &Engine, is_quick: bool) -> anyhow::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let found = fs::metadata(folder)?;
         let this_user = tempfile::tempfile_in(folder)?.metadata()?.uid();
@@ -42,6 +42,7 @@ impl Cache {
         }
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
+        is_quick.hash(&mut hasher);
         Ok(Self { folder: folder.into(), engine_hash: hasher.finish() })
     }
 

@@ -10,8 +10,9 @@ use bulkhead_net::excerpt;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use tokio::{io::AsyncWriteExt, process::Command};
+use wasmtime::{Engine, OptLevel, RegallocAlgorithm};
 
-use crate::{Plugin, engine};
+use crate::{Plugin, engine, source_lines::SourceLines};
 
 /// The hidden command of the host's program that calls [`serve`].
 pub const COMMAND: &str = "compile-plugin";
@@ -26,6 +27,7 @@ pub(crate) struct Job {
     pub(crate) memory: ByteSize,
     /// Code is compiled for the address space that its memories will have.
     pub(crate) small_memories: bool,
+    pub(crate) quick: bool,
 }
 
 /// Names the program that has [`COMMAND`], where that is not the running one, as in tests.
@@ -67,7 +69,12 @@ pub fn serve(job: &str) -> anyhow::Result<()> {
     let compiling = thread::spawn(move || {
         let mut component = Vec::new();
         io::stdin().read_to_end(&mut component)?;
-        let code = wasmtime::Engine::new(&engine::config(job.small_memories))?.precompile_component(&component)?;
+        let mut config = engine::config(job.small_memories);
+        config.generate_address_map(SourceLines::are_in(&component));
+        if job.quick {
+            config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        }
+        let code = Engine::new(&config)?.precompile_component(&component)?;
         io::stdout().write_all(&code)?;
         anyhow::Ok(io::stdout().flush()?)
     });

@@ -51,7 +51,9 @@ impl Connector {
         let Setup { code, settings, limits, capabilities, index, observer } = setup;
         let pool = sandbox.pool.clone();
         let (reply_memory, turns) = (pool.reply_memory.clone(), pool.turns.clone());
-        let context = Arc::new(ConnectorContext { settings, limits, capabilities, observer, reply_memory, turns });
+        let source_lines = code.source_lines.clone();
+        let context =
+            Arc::new(ConnectorContext { settings, limits, capabilities, observer, reply_memory, turns, source_lines });
         Arc::new(Self { queue: Queue::new(pool.clone(), limits), code, pool, context, index })
     }
 
@@ -62,9 +64,14 @@ impl Connector {
 
     /// Runs `describe`. What it wrote to the index is published only if it gives a sound catalog.
     pub async fn describe(self: &Arc<Self>) -> Result<(Catalog, Generation), Fault> {
+        self.describe_in(RecordMode::Off).await
+    }
+
+    /// As [`Self::describe`], with its sources' answers coming as `mode` says.
+    pub async fn describe_in(self: &Arc<Self>, mode: RecordMode) -> Result<(Catalog, Generation), Fault> {
         let draft = self.index.draft(self.context.limits.index);
         let slot = self.pool.describe_slot().await;
-        let mut cell = self.cell(Rights::Describe { labels: Labels::default() }, draft.clone(), RecordMode::Off);
+        let mut cell = self.cell(Rights::Describe { labels: Labels::default() }, draft.clone(), mode);
         let answer = cell.run(async |store| self.range_exports(store).await?.call_describe(store).await).await?;
         let labels: Arc<Labels> = match &mut cell.store.data_mut().rights {
             Rights::Describe { labels } => Arc::new(mem::take(labels)),

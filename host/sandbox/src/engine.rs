@@ -13,6 +13,7 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 use crate::bindings::{live, range};
 use crate::compiler::{self, Job};
 use crate::guest::{self, Guest};
+use crate::source_lines::SourceLines;
 use crate::{Digest, FileThreads, Plugin, cache::Cache, capability, slots::Pool, suspension};
 
 /// How long a guest runs before other work gets its thread.
@@ -40,6 +41,7 @@ pub struct Compiled {
     pub(crate) instance: InstancePre<Guest>,
     pub(crate) range: range::GuestIndices,
     pub(crate) live: Option<live::GuestIndices>,
+    pub(crate) source_lines: Arc<SourceLines>,
 }
 
 /// What all connectors share.
@@ -52,6 +54,8 @@ pub struct SandboxOptions {
     pub compile_timeout: Period,
     /// The memory that compiling one may take.
     pub compile_memory: ByteSize,
+    /// Whether to compile sooner, into slower code.
+    pub quick_compile: bool,
     /// Where compiled code is kept.
     pub cache_dir: PathBuf,
 }
@@ -60,7 +64,12 @@ impl Sandbox {
     /// Sets up the engine and the cache.
     pub fn new(options: SandboxOptions) -> anyhow::Result<Arc<Self>> {
         let pool = Pool::new(options.max_instances, options.reply_memory);
-        let mut job = Job { timeout: options.compile_timeout, memory: options.compile_memory, small_memories: false };
+        let mut job = Job {
+            timeout: options.compile_timeout,
+            memory: options.compile_memory,
+            small_memories: false,
+            quick: options.quick_compile,
+        };
         let engine = match Engine::new(config(false).allocation_strategy(pooling(pool.capacity()))) {
             Ok(engine) => engine,
             Err(error) => {
@@ -72,7 +81,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         guest::link(&mut linker)?;
         capability::link(&mut linker)?;
-        let cache = Cache::open(&options.cache_dir, &engine)
+        let cache = Cache::open(&options.cache_dir, &engine, job.quick)
             .with_context(|| format!("cannot keep compiled code in {}", options.cache_dir.display()))?;
         let ticking = engine.weak();
         suspension::start_watching();
@@ -128,7 +137,8 @@ impl Sandbox {
         };
         let instance = self.linker.instantiate_pre(component).map_err(mismatch)?;
         let range = range::GuestIndices::new(&instance).map_err(mismatch)?;
-        Ok(Compiled { range, live: live::GuestIndices::new(&instance).ok(), instance })
+        let source_lines = SourceLines::read(plugin.bytes()).into();
+        Ok(Compiled { range, live: live::GuestIndices::new(&instance).ok(), instance, source_lines })
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Labels {
     bytes: usize,
     /// How far before a window the connector searches for its leading row, if it gives up at all.
     pub reach: Option<Duration>,
+    /// How often it would like to be polled for live values.
+    pub poll_interval: Option<Duration>,
 }
 
 impl Labels {

@@ -23,6 +23,7 @@ mod manifest;
 mod observer;
 mod plugin;
 mod slots;
+mod source_lines;
 mod suspension;
 pub mod trace;
 mod transcript;
@@ -45,7 +46,7 @@ pub use manifest::Manifest;
 pub use observer::{Denial, Flow, Observer};
 pub use plugin::{Interfaces, Plugin, PluginError};
 pub use slots::Slot;
-pub use transcript::{RecordMode, Recorder, Replayer, Transcript, packed};
+pub use transcript::{Disruption, RecordMode, Recorder, Replayer, Transcript, packed};
 
 /// The real time.
 pub fn now() -> bulkhead_model::Ticks {

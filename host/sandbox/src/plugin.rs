@@ -13,6 +13,7 @@ pub struct Plugin {
     bytes: Bytes,
     digest: Digest,
     manifest: Manifest,
+    settings_schema: Option<Bytes>,
     interface_version: String,
 }
 
@@ -59,6 +60,8 @@ impl Plugin {
     pub const INTERFACE_VERSION: &str = "0.1.0";
     /// A Python connector, the largest kind, takes about 20 MiB.
     pub const MAX_SIZE: usize = 256 << 20;
+    /// The custom section with the JSON Schema of its settings.
+    pub const SETTINGS_SCHEMA_SECTION: &str = "bulkhead-settings-schema";
 
     /// Reads a component's manifest and interface version.
     pub fn new(bytes: Bytes) -> Result<Self, PluginError> {
@@ -68,11 +71,14 @@ impl Plugin {
             bytes if !Parser::is_component(bytes) => return Err(PluginError::NotWasm),
             _ => {}
         }
-        let (mut manifests, mut version) = (Vec::new(), None);
+        let (mut manifests, mut settings_schema, mut version) = (Vec::new(), None, None);
         for payload in Parser::new(0).parse_all(&bytes) {
             match payload? {
                 Payload::CustomSection(section) if section.name() == Manifest::SECTION => {
                     manifests.push(section.data())
+                }
+                Payload::CustomSection(section) if section.name() == Self::SETTINGS_SCHEMA_SECTION => {
+                    settings_schema = Some(bytes.slice_ref(section.data()))
                 }
                 Payload::ComponentExportSection(exports) => {
                     for export in exports {
@@ -92,7 +98,7 @@ impl Plugin {
             let plugin = manifest.map_or_else(|_| "in this file".into(), |manifest| manifest.name);
             return Err(PluginError::Version { plugin, found: interface_version });
         }
-        Ok(Self { digest: Digest::of(&bytes), manifest: manifest?, interface_version, bytes })
+        Ok(Self { digest: Digest::of(&bytes), manifest: manifest?, settings_schema, interface_version, bytes })
     }
 
     /// The whole component.
@@ -108,6 +114,11 @@ impl Plugin {
     /// What it says of itself.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// The JSON Schema of its settings, unread, if it has one. The plugin alone decides which settings it takes.
+    pub fn settings_schema(&self) -> Option<&[u8]> {
+        self.settings_schema.as_deref()
     }
 
     /// The version of `bulkhead:connector` that it was built for.

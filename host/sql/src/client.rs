@@ -114,6 +114,27 @@ impl Backend for Client {
         Ok(sorts)
     }
 
+    async fn comments(
+        &self,
+        schema: Option<String>,
+        table: String,
+        deadline: Instant,
+    ) -> Result<Vec<(String, String)>, Error> {
+        let syntax = self.pool.dialect.syntax();
+        let name = Vec::from_iter(schema.iter().chain([&table]).map(|part| syntax.quote(part))).join(".");
+        // Whoever may read a table may read its comments, although the grant's lists leave out the server's catalog.
+        let admitted = self.admit(format!("SELECT * FROM {name}"), Action::Describe, deadline).await?;
+        let action = Action::Run(vec![schema.map_or(Value::Null, Value::from), table.into()]);
+        let mut rows = self.start(Job { sql: syntax.comments().into(), action, ..admitted }).await?;
+        let mut comments = Vec::new();
+        while let Some(chunk) = rows.chunks.try_next().await? {
+            if let [names, texts] = chunk.columns() {
+                comments.extend((0..chunk.len()).map(|row| (names.get(row).to_string(), texts.get(row).to_string())));
+            }
+        }
+        Ok(comments)
+    }
+
     async fn ping(&self, deadline: Instant) -> Result<(), Error> {
         self.pool.ping(deadline).await.map_err(|error| self.pool.dialect.password().redact(error))
     }

@@ -60,6 +60,12 @@ pub(crate) trait Syntax: Sync {
     /// Whether this cell of a query plan says that rows are sorted.
     fn shows_sort(&self, plan_cell: &str) -> bool;
 
+    /// Any text as the name of a table or column.
+    fn quote(&self, name: &str) -> String;
+
+    /// The host's own statement for the name and comment of a table's columns. `$1` is the schema or null, and `$2` the table.
+    fn comments(&self) -> &'static str;
+
     /// A name as the catalog spells it.
     fn spelling(&self, name: &str, quote: Option<char>) -> String;
 

@@ -42,6 +42,14 @@ pub trait Backend: Send + Sync {
     /// Whether the server would have to sort rows for `sql`, because no index has them in order. It is not run.
     async fn needs_sort(&self, sql: String, parameters: Vec<Value<'static>>, deadline: Instant) -> Result<bool, Error>;
 
+    /// The name and the comment of each of a table's columns that has one.
+    async fn comments(
+        &self,
+        schema: Option<String>,
+        table: String,
+        deadline: Instant,
+    ) -> Result<Vec<(String, String)>, Error>;
+
     /// Finds out whether statements can run, without sending one. Only [`Error::Unreachable`] means that the
     /// server is down: a ping also fails when other statements hold every connection until `deadline`.
     async fn ping(&self, deadline: Instant) -> Result<(), Error>;

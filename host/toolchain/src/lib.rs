@@ -1,6 +1,8 @@
 //! Finds or installs the guest toolchain, and builds components with it.
 
+mod browser;
 mod build;
+mod component;
 mod packages;
 mod tools;
 
@@ -8,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::{env, ffi::OsStr, ffi::OsString, process::Command};
 
 use anyhow::{Context, bail};
-pub use build::Component;
+pub use build::Build;
+pub use component::{Component, SETTINGS_SCHEMA_SECTION, append_section};
 pub use packages::{COMPONENTIZE_PY, JCO, Packages};
 pub use tools::{cache_dir, conda_install, run};
 
@@ -18,6 +21,7 @@ pub const TARGET: &str = "wasm32-unknown-unknown";
 /// Each turn of a loop checks the time slice, so a vector loop takes four steps in a turn.
 const RUSTFLAGS: &str =
     "-Ctarget-feature=+simd128 -Cllvm-args=-force-vector-interleave=4 -Clink-arg=--initial-heap=524288";
+const TARGET_RUSTFLAGS: &str = "CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS";
 /// conda-forge has no build of the target for the host's own Rust release, so it gets this one, whole.
 const CONDA_RUST: &str = "1.96.0";
 
@@ -84,7 +88,8 @@ impl Toolchain {
         ] {
             cargo.env_remove(inherited);
         }
-        cargo.env("RUSTC", &self.rustc).env("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", RUSTFLAGS);
+        let theirs = env::var(TARGET_RUSTFLAGS).unwrap_or_default();
+        cargo.env("RUSTC", &self.rustc).env(TARGET_RUSTFLAGS, format!("{RUSTFLAGS} {theirs}"));
         if let Some(bin) = &self.bin {
             let rest = env::var_os("PATH").unwrap_or_default();
             let path = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&rest)));

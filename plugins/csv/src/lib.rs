@@ -26,7 +26,7 @@ pub use settings::Options;
 pub use sniff::{Shape, Sniffed, sniff};
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct Csv(Options);
 

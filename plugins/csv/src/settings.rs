@@ -13,7 +13,7 @@ use crate::time::{DateOrder, Part, TimeFormat, Zone};
 macro_rules! options {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
         /// The settings. Whatever is not set is found from each file.
-        #[derive(Clone, Debug, Default, Deserialize)]
+        #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Options {
             $($(#[$doc])* pub(crate) $name: Option<$type>,)*
@@ -40,13 +40,19 @@ macro_rules! options {
 }
 
 options! {
+    /// For times without an offset: an IANA name, or an offset such as `+01:00`. Left out, UTC.
     timezone: String,
+    /// For dates that do not start with a four-digit year.
     date_order: DateOrder,
+    /// A label such as `windows-1252`. Left out, UTF-8.
     encoding: String,
+    /// More markers for a missing value, such as `-9999`.
     missing: Vec<String>,
+    /// One ASCII character. A space stands for any number of them.
     separator: char,
     /// Counted from 1. With 0, the file has no names.
     header_line: u64,
+    /// The first line of data.
     data_line: u64,
     /// With an empty list, the file is only a rowset.
     time_column: TimeColumns,
@@ -54,29 +60,35 @@ options! {
     own_times: bool,
     /// How long each of a day's numbered periods is.
     period: Period,
+    /// `calendar`, `unix`, `unix_ms`, `unix_us`, `unix_ns`, `excel`, `ticks`, or a `strptime` pattern.
     time_format: TimeFormat,
+    /// The decimal mark.
     decimal: Mark,
     /// With an empty list, the file is wide.
     tag_column: Names,
+    /// The columns of a long file that hold values.
     value_column: Names,
+    /// The columns that hold qualities.
     quality_column: Names,
+    /// The OPC quality for each of the file's own.
     qualities: Scale,
     /// By the name of a column or tag.
     kinds: BTreeMap<String, ColumnKind>,
     /// The name under which files are served as one.
     join: String,
+    /// Leaves a file out, or with `false` reads one that has another extension.
     ignore: bool,
 }
 
 /// One column's name, or a list of them.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "expected a column's name, or a list of names")]
 pub(crate) enum Names {
     One(String),
     Many(Vec<String>),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(
     untagged,
     expecting = "expected a column's name, a list of names, or a table such as { date = \"Day\", hour = \"HE\" }"

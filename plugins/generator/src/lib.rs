@@ -11,7 +11,7 @@ const SHORTEST_TIMER: Duration = Duration::from_millis(10);
 const SERIES: Layout<Sample<f64>> = Layout::SERIES;
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Generator {
     /// There is a sample at every multiple of this since the Unix epoch.

@@ -12,7 +12,7 @@ use bulkhead_sdk::{Splitter, prelude::*};
 use crate::live::Live;
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Historian {
     /// The datasets to serve. Left out, all of them.

@@ -20,7 +20,7 @@ use crate::tags::{Entry, Tag};
 const REFRESH: Duration = Duration::from_secs(60);
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Ignition {
     #[serde(default)]

@@ -9,7 +9,7 @@ mod tests;
 use bulkhead_sdk::prelude::*;
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Influx {
     /// In InfluxDB 2, a database that is mapped to a bucket.

@@ -22,7 +22,7 @@ const BROKER: Broker = Broker::granted("broker");
 const SESSION: &str = "session";
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct Mqtt {
     settings: Settings,
@@ -76,6 +76,9 @@ impl Mqtt {
             for message in &batch.messages {
                 for (series, reading) in self.reader.read(message) {
                     self.recorder.add(&series, reading);
+                }
+                for label in &self.reader.labels {
+                    self.recorder.label(&label.series, label.unit.as_deref(), label.description.as_deref());
                 }
             }
             if self.reader.take_misdated() > 0 {

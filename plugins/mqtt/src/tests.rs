@@ -228,3 +228,14 @@ fn a_session_counts_as_lost_only_if_there_was_one() {
         assert_eq!(harness.take_reports().len(), reports);
     }
 }
+
+#[test]
+fn a_unit_and_a_description_beside_a_value_label_its_series() {
+    let mut harness = harness("{}");
+    let payloads =
+        [r#"{"value": 1, "unit": "°C", "description": "Inlet"}"#, r#"[{"bn": "p", "bu": "bar", "n": "1", "v": 2}]"#];
+    harness.publish(payloads.map(|payload| message(payload, Origin::Live))).unwrap();
+    harness.restart();
+    harness.describe().unwrap();
+    assert_eq!([harness.label("a"), harness.label("a/p1")], [(Some("°C"), Some("Inlet")), (Some("bar"), None)]);
+}

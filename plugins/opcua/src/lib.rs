@@ -16,7 +16,7 @@ use crate::{live::Live, recording::Recording};
 const SERVER: Server = Server::granted("server");
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OpcUa {
     /// The paths whose variables are served. Left out, all but the server's own diagnostics.

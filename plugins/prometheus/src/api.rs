@@ -40,6 +40,19 @@ struct Series {
 #[derive(Deserialize)]
 struct Point(f64, #[serde(deserialize_with = "quoted")] f64);
 
+/// What an exporter says of a metric.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Metadata {
+    pub(crate) help: String,
+    pub(crate) unit: String,
+}
+
+/// By the metric. Targets may disagree, so each has a list.
+pub(crate) fn metadata() -> Result<BTreeMap<String, Vec<Metadata>>> {
+    ask(&http::get(NEED, "/api/v1/metadata"))
+}
+
 /// Every series that the server still has samples of.
 pub(crate) fn series(selectors: &[String]) -> Result<BTreeSet<SeriesKey>> {
     let request =

@@ -12,7 +12,7 @@ use bulkhead_sdk::{LookBack, SeriesKey, SpanSource, index, prelude::*};
 const BOUNDS: Window = Window { start: Ticks::UNIX_EPOCH, end: Ticks::from_unix_seconds(7_258_118_399) };
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prometheus {
     /// Selectors of the series to serve.
@@ -49,10 +49,18 @@ impl Connector for Prometheus {
         if series.is_empty() {
             catalog.note(Severity::Warning, "Prometheus has no series to serve; check settings.match");
         }
+        // Not every server of this API has them, and its samples are of use without.
+        let metadata = api::metadata().unwrap_or_else(|error| {
+            catalog.note(Severity::Info, format!("the series have no units or descriptions: {error}"));
+            BTreeMap::new()
+        });
         let mut labels = BTreeMap::<&str, BTreeSet<&str>>::new();
         for key in &series {
             labels.entry(&key.name).or_default().extend(key.tags.keys().map(String::as_str));
             catalog.path(key.to_string(), Layout::<Sample<f64>>::SERIES);
+            if let Some(said) = metadata.get(&key.name).and_then(|all| all.first()) {
+                bulkhead_sdk::label(&key.to_string(), Some(&said.unit), Some(&said.help));
+            }
         }
         index::remove_prefix("")?;
         labels

@@ -9,13 +9,17 @@ const WINDOW: Window = Window { start: Ticks::from_unix_seconds(60), end: Ticks:
 
 fn read(query: impl Fn(&http::Request) -> Json + 'static) -> Result<usize> {
     let mut harness = Harness::<Prometheus>::new("{}").with_http("api", move |request| {
-        let listing = json!({ "status": "success", "data": [{ "__name__": "up" }] });
-        Ok(http::Response::new(
-            200,
-            if request.path().ends_with("series") { listing } else { query(request) }.to_string(),
-        ))
+        let reply = match request.path() {
+            "/api/v1/series" => json!({ "status": "success", "data": [{ "__name__": "up" }] }),
+            "/api/v1/metadata" => {
+                json!({ "status": "success", "data": { "up": [{ "help": "Alive", "unit": "ratio" }] } })
+            }
+            _ => query(request),
+        };
+        Ok(http::Response::new(200, reply.to_string()))
     });
     harness.describe()?;
+    assert_eq!(harness.label("up"), (Some("ratio"), Some("Alive")));
     Ok(harness.get_range("up", WINDOW)?.len())
 }
 

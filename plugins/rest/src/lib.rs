@@ -27,7 +27,7 @@ use crate::{series::Series, settings::SeriesSettings};
 type Parameters = [(String, String)];
 
 /// The connector, and its settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rest {
     /// By path or template.

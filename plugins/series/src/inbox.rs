@@ -48,6 +48,20 @@ pub(crate) fn problems() -> Result<Vec<String>> {
     Ok(receipts()?.into_iter().filter_map(|(path, receipt)| Some(format!("{path}: {}", receipt.problem?))).collect())
 }
 
+/// Says which files are never read, as whoever put them there may think that they are stored.
+pub(crate) fn ignored() -> Result<Option<String>> {
+    let mut files = Folder::granted(NEED)?.files()?;
+    files.retain(|file| !is_document(file));
+    let Some(first) = files.first() else { return Ok(None) };
+    let more = if files.len() > 1 { format!(", and so are {} more files", files.len() - 1) } else { String::new() };
+    let fix = "only .json documents are read, and `bulkhead archive import` takes a CSV file";
+    Ok(Some(format!("{} in the inbox is ignored{more}; {fix}", first.path)))
+}
+
+fn is_document(file: &FileInfo) -> bool {
+    file.path.to_lowercase().ends_with(".json")
+}
+
 fn receipts() -> Result<BTreeMap<String, Receipt>> {
     let parse = |(key, json): (String, Vec<u8>)| {
         Some((key.strip_prefix(FILE)?.to_owned(), serde_json::from_slice(&json).ok()?))
@@ -89,7 +103,7 @@ impl Inbox {
     /// Lists what is new or changed, oldest first, and forgets what is gone.
     fn survey(&mut self, folder: &Folder) -> Result<()> {
         let mut files = folder.files()?;
-        files.retain(|file| file.path.to_lowercase().ends_with(".json"));
+        files.retain(is_document);
         let present: BTreeSet<_> = files.iter().map(|file| &file.path).collect();
         let mut batch = STORE.batch();
         for (gone, _) in self.receipts.extract_if(.., |path, _| !present.contains(path)) {

@@ -18,7 +18,7 @@ const ROLLUPS: &str = "rollups/";
 const ANCHORS: &str = "anchors";
 
 /// The connector.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct Series {
     settings: mapping::Settings,
@@ -36,7 +36,10 @@ impl Connector for Series {
         STORE.declare(catalog, WINDOWS, ROLLUPS)?;
         catalog.path(ANCHORS, definition.anchors);
         // `declare` has already said so if the archive cannot be read.
-        inbox::problems().unwrap_or_default().into_iter().for_each(|problem| catalog.note(Severity::Warning, problem));
+        let problems = inbox::problems().unwrap_or_default();
+        // An inbox that is out of reach is an outage, and no reason to stop serving the archive.
+        let ignored = inbox::ignored().unwrap_or_default();
+        problems.into_iter().chain(ignored).for_each(|problem| catalog.note(Severity::Warning, problem));
         Ok(())
     }
 

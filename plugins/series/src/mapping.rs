@@ -12,22 +12,28 @@ use crate::delivery::Found;
 /// The archive refuses a whole batch over one longer text.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
     /// The properties that lead to the list of series, joined by dots. Empty if the document is that list.
     #[serde(default)]
     path: String,
+    /// The property of a series that lists its values.
     values_property: String,
+    /// A series' name, with its properties in braces.
     name_format: String,
+    /// The property of a series that names its parent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     parent_property: Option<String>,
+    /// The property with a value's start.
     from_property: String,
+    /// The property with its end. A raw archive takes none.
     to_property: Option<String>,
+    /// The property that fills each of the archive's columns.
     columns: Vec<ColumnSettings>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ColumnSettings {
     name: String,
@@ -38,7 +44,7 @@ struct ColumnSettings {
 }
 
 /// Whether a property belongs to each value, or to the series around it.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Scope {
     #[default]

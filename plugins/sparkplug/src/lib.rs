@@ -22,7 +22,7 @@ use crate::network::Network;
 const BROKER: Broker = Broker::granted("broker");
 
 /// The connector. It has no settings.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sparkplug {
     #[serde(skip)]

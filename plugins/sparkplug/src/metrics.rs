@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use bulkhead_sdk::model::Value;
-use bulkhead_sdk::recorder::{MAX_NAME_BYTES, Reading, Role};
+use bulkhead_sdk::recorder::{MAX_NAME_BYTES, Reading, Recorder, Role};
 use bulkhead_sdk::{prelude::*, read::quality, report};
 use prost::bytes::Bytes;
 
@@ -74,6 +74,7 @@ pub(crate) struct Around {
 /// Reads one message.
 pub(crate) struct Reader<'a> {
     table: &'a mut Table,
+    recorder: &'a mut Recorder,
     is_birth: bool,
     bytes: usize,
     pub(crate) readings: Vec<(Rc<str>, Reading)>,
@@ -87,8 +88,8 @@ pub(crate) fn instant(milliseconds: Option<u64>) -> Option<Ticks> {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(table: &'a mut Table, is_birth: bool) -> Self {
-        Self { table, is_birth, bytes: 0, readings: Vec::new(), unresolved: 0 }
+    pub(crate) fn new(table: &'a mut Table, recorder: &'a mut Recorder, is_birth: bool) -> Self {
+        Self { table, recorder, is_birth, bytes: 0, readings: Vec::new(), unresolved: 0 }
     }
 
     /// Reads the metrics whose series are beneath `path`.
@@ -132,6 +133,12 @@ impl<'a> Reader<'a> {
         let around = inside(&metric, known.is_transient, outer);
         if self.is_birth {
             known.is_transient = around.role == Role::Transient;
+            let text = |names: &[&str]| value::text_property(metric.properties.clone(), names);
+            self.recorder.label(
+                &series,
+                text(&["engUnit"]).as_deref(),
+                text(&["documentation", "description"]).as_deref(),
+            );
         }
         match (template, metric.value) {
             (Some(template), _) => self.read(&series, &template.metrics, around),

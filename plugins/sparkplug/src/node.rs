@@ -133,7 +133,7 @@ impl Node {
             report(topic.text, problem, 0);
         }
         let mut member = Member { is_born: true, ..Member::default() };
-        let (readings, nameless) = read(topic, payload, arrival, &mut member.table);
+        let (readings, nameless) = read(topic, payload, arrival, &mut member.table, recorder);
         if nameless > 0 {
             report(topic.text, "its birth has metrics without a name; mend the publisher", nameless);
         }
@@ -169,7 +169,7 @@ impl Node {
         let mut member = self.remove(topic).unwrap_or_default();
         let mut unused = Table::default();
         let table = if topic.verb == Verb::Birth && member.is_born { &mut unused } else { &mut member.table };
-        let (readings, mut dropped) = read(topic, payload, arrival, table);
+        let (readings, mut dropped) = read(topic, payload, arrival, table, recorder);
         for (series, reading) in readings {
             if reading.time == arrival.time || reading.role == Role::Transient {
                 dropped += 1;
@@ -186,7 +186,7 @@ impl Node {
 
     fn data(&mut self, topic: Topic<'_>, payload: &Payload, arrival: Arrival, recorder: &mut Recorder) {
         let mut member = self.remove(topic).unwrap_or_default();
-        let (readings, unresolved) = read(topic, payload, arrival, &mut member.table);
+        let (readings, unresolved) = read(topic, payload, arrival, &mut member.table, recorder);
         readings.into_iter().for_each(|(series, reading)| recorder.add(&series, reading));
         let cause = match (member.is_born, unresolved) {
             (true, 0) => None,
@@ -253,7 +253,13 @@ impl Member {
 }
 
 /// A message's metrics, oldest first, and the number of those that only a birth could explain.
-fn read(topic: Topic<'_>, payload: &Payload, arrival: Arrival, table: &mut Table) -> (Vec<(Rc<str>, Reading)>, u64) {
+fn read(
+    topic: Topic<'_>,
+    payload: &Payload,
+    arrival: Arrival,
+    table: &mut Table,
+    recorder: &mut Recorder,
+) -> (Vec<(Rc<str>, Reading)>, u64) {
     let sent = instant(payload.timestamp);
     let around = Around {
         time: sent.unwrap_or(arrival.time),
@@ -262,7 +268,7 @@ fn read(topic: Topic<'_>, payload: &Payload, arrival: Arrival, table: &mut Table
         role: Role::Current,
         depth: 0,
     };
-    let mut reader = Reader::new(table, topic.verb == Verb::Birth);
+    let mut reader = Reader::new(table, recorder, topic.verb == Verb::Birth);
     reader.read(&topic.path(), &payload.metrics, around);
     reader.readings.sort_by_key(|(_, reading)| reading.time);
     (reader.readings, reader.unresolved)

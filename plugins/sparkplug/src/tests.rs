@@ -283,3 +283,19 @@ fn a_retained_birth_explains_aliases_and_is_never_dated_by_its_arrival() {
     assert_eq!(plant.history("T"), "@2 21 192");
     assert!(plant.reports().contains("lost 1: it is retained"));
 }
+
+#[test]
+fn a_birth_gives_each_metric_its_unit_and_description() {
+    let text = |text: &str| {
+        PropertyValue { string_value: Some(text.into()), ..PropertyValue::default() }.encode_to_vec().into()
+    };
+    let properties =
+        PropertySet { keys: vec!["engUnit".into(), "Documentation".into()], values: vec![text("kW"), text("Drive")] };
+    let mut plant = Plant::new();
+    plant.send(
+        "NBIRTH/N",
+        [Metric { properties: properties.encode_to_vec().into(), ..named("P", 0, DOUBLE, Field::Double(1.5)) }],
+    );
+    plant.harness.describe().unwrap();
+    assert_eq!(plant.harness.label("G/N/P"), (Some("kW"), Some("Drive")));
+}

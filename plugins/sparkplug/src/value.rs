@@ -136,6 +136,14 @@ pub(crate) fn quality(properties: Bytes) -> Option<i32> {
     }
 }
 
+/// The text of the first property that has one of these `names`, in any case.
+pub(crate) fn text_property(properties: Bytes, names: &[&str]) -> Option<String> {
+    let PropertySet { keys, values } = PropertySet::decode(properties).ok()?;
+    let is_wanted = |key: &Bytes| names.iter().any(|name| key.eq_ignore_ascii_case(name.as_bytes()));
+    let texts = keys.iter().zip(values).filter(|(key, _)| is_wanted(key));
+    texts.filter_map(|(_, bytes)| PropertyValue::decode(bytes).ok()?.string_value).find(|text| !text.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,7 +16,7 @@ const PLAUSIBLE: Window =
     Window { start: Ticks::from_unix_seconds(315_532_800), end: Ticks::from_unix_seconds(7_258_118_400) };
 
 /// What a number counts since the Unix epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Unit {
     /// Seconds.

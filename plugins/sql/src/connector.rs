@@ -7,7 +7,7 @@ use crate::declarations::{Declarations, Entry, recall};
 use crate::{DB, Follower, LiveSettings, Relation, Series, Slice, query, table, zone::Zone};
 
 /// The connector, and its settings.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SqlConnector {
     /// By the path or template that each serves.

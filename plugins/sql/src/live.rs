@@ -15,7 +15,7 @@ use crate::{Parameters, Relation, Series};
 const KEYS_PER_POLL: usize = 1500;
 
 /// `settings.live`.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LiveSettings {
     /// How often each table with subscriptions is read.

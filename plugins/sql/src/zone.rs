@@ -7,8 +7,9 @@ use bulkhead_sdk::model::{Column, Ticks, Values};
 use bulkhead_sdk::read::{self, Local};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String", description = "The zone of times that have none.", example = &"Europe/Berlin")]
 pub(crate) struct Zone {
     name: String,
     rules: read::Zone,

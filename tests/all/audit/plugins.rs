@@ -73,3 +73,13 @@ async fn what_is_not_a_plugin_cannot_be_audited() {
         assert!(audit.exited(2).is_empty() && audit.stderr.contains(&format!("{file}: ")), "{audit:#?}");
     }
 }
+
+#[test]
+fn every_built_in_states_its_settings_and_refuses_any_other() {
+    for (name, bytes) in crate::support::BUILTINS {
+        let plugin = bulkhead_sandbox::Plugin::new(bytes::Bytes::from_static(bytes)).unwrap();
+        let schema = bulkhead_schema::JsonSchema::parse(plugin.settings_schema().expect(name)).unwrap();
+        let problems = schema.problems(&serde_json::json!({ "colour": "red" }));
+        assert!(problems.iter().any(|problem| problem.is_unknown_key), "{name}");
+    }
+}

@@ -13,6 +13,7 @@ use crate::support::{Database, Rig, between, oracle::Oracle, random, soon, time}
 on_both_servers!(
     every_layout_agrees_with_the_oracle,
     tags_are_listed_and_keep_their_kinds,
+    units_and_comments_become_labels_under_an_allow_list,
     validate_names_what_is_wrong_and_spares_the_rest,
     one_statement_polls_a_whole_table_and_finds_late_rows,
 );
@@ -126,6 +127,34 @@ async fn every_layout_agrees_with_the_oracle(server: Database) {
         let history = rows.iter().filter(|row| row.0 == "b").map(|&(_, at, value)| (at, value, 192));
         assert_agrees_with_oracle(&rig, &format!("db/{query}/b"), &series(history), &mut rng).await;
     }
+}
+
+async fn units_and_comments_become_labels_under_an_allow_list(server: Database) {
+    let comment = match server {
+        Database::Postgres(_) => "COMMENT ON COLUMN kiln.speed IS 'Of the drum'",
+        Database::MariaDb(_) => "ALTER TABLE kiln MODIFY speed int COMMENT 'Of the drum'",
+    };
+    server.execute(&format!(
+        "CREATE TABLE tag (id int, label text, eu text, about text); INSERT INTO tag VALUES (1, 'Temp', 'K', NULL);
+        CREATE TABLE eav (id int, ts INSTANT, n int); CREATE TABLE kiln (ts INSTANT, speed int); {comment}"
+    ));
+    let plant = server.plant(
+        "grants.sql.db.tables = ['tag', 'eav', 'kiln']
+        settings.tables.kiln.time = 'ts'
+        [connectors.db.settings.tables.eav]
+        time = 'ts'
+        key = 'id'
+        value = 'n'
+        tags = { table = 'tag', id = 'id', name = 'label', unit = 'eu', description = 'about' }",
+    );
+    let rig = plant.start().await;
+    let (_, service) = rig.host.services().pop().unwrap();
+    let [temp, speed] = ["eav/Temp", "kiln/speed"].map(|path| service.label(service.routes().route(path).unwrap().0));
+    assert_eq!(
+        (temp.unit.as_deref(), temp.description, speed.description.as_deref()),
+        (Some("K"), None, Some("Of the drum"))
+    );
+    assert!(rig.report("db").recent_denials.is_empty());
 }
 
 async fn tags_are_listed_and_keep_their_kinds(server: Database) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A decimal mark.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub enum Mark {
     /// As in `1,234.5`.
     #[serde(rename = ".")]

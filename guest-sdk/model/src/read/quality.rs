@@ -51,7 +51,7 @@ pub fn of_status_code(code: u32) -> i32 {
 }
 
 /// What a source's own qualities mean on OPC's scale, as the setting `qualities` gives it: `{ 1 = 192, fair = 64 }`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct Scale(pub BTreeMap<String, i32>);
 

@@ -34,7 +34,7 @@ impl Stamp {
 }
 
 /// How a column's times are written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum TimeFormat {
     /// Any of the usual ways to write a date and a time of day.

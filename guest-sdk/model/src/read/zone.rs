@@ -28,8 +28,9 @@ impl Local {
 }
 
 /// A time zone that remembers its last answer, since neighbouring rows tend to share their minute.
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String", description = "An IANA time zone, or an offset such as +01:00.", example = &"Europe/Berlin")]
 pub struct Zone {
     rules: TimeZone,
     last: Option<(i64, AmbiguousOffset)>,

@@ -1,13 +1,14 @@
 //! Turns the component's exports into calls on a [`Connector`].
 
-use std::{any::Any, cell::RefCell, marker::PhantomData};
+use std::{any::Any, cell::RefCell, hint::black_box, marker::PhantomData};
 
 use super::bindings::bulkhead::connector::{feeds, host, rows, types};
 use super::bindings::exports::bulkhead::connector::{live, range};
 use super::convert;
 use crate::prelude::*;
 
-/// What `export!` exports.
+/// What `export!` exports. It calls the connector through opaque pointers, so that the author's functions are not
+/// inlined into these, and show in backtraces.
 pub struct Exports<C>(PhantomData<C>);
 
 thread_local! {
@@ -35,18 +36,21 @@ fn with_live<C: Connector>(callback: impl FnOnce(&mut C) -> Result<()>) -> Resul
 impl<C: Connector> range::Guest for Exports<C> {
     fn describe() -> Result<range::Catalog, types::Error> {
         let mut catalog = Catalog::default();
-        connector::<C>()?.describe(&mut catalog)?;
+        let describe = black_box(C::describe as fn(&C, &mut Catalog) -> Result<()>);
+        describe(&connector::<C>()?, &mut catalog)?;
         Ok(catalog.into())
     }
 
     fn columns(target: types::Target) -> Result<types::Schema, types::Error> {
-        Ok((&connector::<C>()?.columns(&target.into())?).into())
+        let columns = black_box(C::columns as fn(&C, &Target) -> Result<Schema>);
+        Ok((&columns(&connector::<C>()?, &target.into())?).into())
     }
 
     fn get_range(request: range::Request) -> Result<range::Applied, types::Error> {
         let mut write = |chunk| rows::write(&convert::columns(chunk));
         let mut reply = Reply::new(&mut write);
-        connector::<C>()?.get_range(&request.try_into()?, &mut reply)?;
+        let get_range = black_box(C::get_range as fn(&C, &Request, &mut Reply) -> Result<()>);
+        get_range(&connector::<C>()?, &Request::try_from(request)?, &mut reply)?;
         Ok(reply.applied.into())
     }
 }
@@ -54,11 +58,12 @@ impl<C: Connector> range::Guest for Exports<C> {
 impl<C: Connector> live::Guest for Exports<C> {
     fn start() -> Result<(), types::Error> {
         LIVE.set(Some(Box::new(connector::<C>()?)));
-        with_live(C::start)
+        with_live(black_box(C::start as fn(&mut C) -> _))
     }
 
     fn subscribe(subscription: u64, target: types::Target) -> Result<(), types::Error> {
-        with_live(|connector: &mut C| connector.subscribe(Subscription(subscription), &target.into()))
+        let subscribe = black_box(C::subscribe as fn(&mut C, _, &Target) -> _);
+        with_live(|connector| subscribe(connector, Subscription(subscription), &target.into()))
     }
 
     fn unsubscribe(subscription: u64) {
@@ -69,7 +74,8 @@ impl<C: Connector> live::Guest for Exports<C> {
     }
 
     fn on_event(feed: u32, event: feeds::Event) -> Result<(), types::Error> {
-        with_live(|connector: &mut C| connector.on_event(Feed(feed), event.into()))
+        let on_event = black_box(C::on_event as fn(&mut C, _, _) -> _);
+        with_live(|connector| on_event(connector, Feed(feed), event.into()))
     }
 }
 

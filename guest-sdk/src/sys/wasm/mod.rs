@@ -1,6 +1,11 @@
+#![allow(unexpected_cfgs, reason = "`bulkhead build` sets bulkhead_getrandom")]
+
 pub(crate) mod convert;
 mod exports;
 mod files;
+#[cfg(bulkhead_getrandom)]
+mod random;
+pub mod settings_schema;
 
 use bindings::bulkhead::connector::{feeds, host, index, subscriptions};
 pub use exports::Exports;
@@ -29,7 +34,7 @@ pub(crate) fn now() -> Ticks {
     ticks(wasip2::clocks::wall_clock::now())
 }
 
-pub(crate) use host::{declare_reach, is_granted, label, scope_note};
+pub(crate) use host::{declare_reach, is_granted, label, scope_note, suggest_poll_interval};
 
 pub(crate) fn progress(task: &str, done: u64, total: u64) {
     host::progress(task, done, total);

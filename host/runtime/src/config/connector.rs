@@ -26,9 +26,8 @@ pub struct ConnectorConfig {
     /// How far back a request with no lower bound reaches.
     #[serde(default = "seconds::<3600>")]
     pub default_lookback: Period,
-    /// How often a binding that is not pushed is read for live values.
-    #[serde(default = "seconds::<1>")]
-    pub poll_interval: Period,
+    /// How often a binding that is not pushed is read for live values. Left out, as the plugin suggests, or else each second.
+    pub poll_interval: Option<Period>,
     /// How often `describe` runs without a cause. It overrides the plugin's own wish.
     pub refresh_interval: Option<Period>,
     /// What a failed call answers.
@@ -74,7 +73,12 @@ pub enum OnFailure {
 impl ConnectorConfig {
     /// The settings as the guest reads them.
     pub fn settings_json(&self) -> String {
-        json(toml::Value::Table(self.settings.clone())).to_string()
+        self.settings_value().to_string()
+    }
+
+    /// The same, before they are written as text.
+    pub fn settings_value(&self) -> serde_json::Value {
+        json(toml::Value::Table(self.settings.clone()))
     }
 }
 

@@ -72,11 +72,13 @@ impl ConfigFile {
         self.absolute_path.parent().unwrap_or(&self.absolute_path)
     }
 
-    pub(super) fn text(&self) -> &str {
+    /// What it holds, without a byte-order mark.
+    pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub(super) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+    /// What it holds, or its first mistake.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             self.error_at_offset(offset, with_near_miss(error.message()))

@@ -63,13 +63,15 @@ pub struct HostConfig {
     pub compile_timeout: Period,
     /// The memory that compiling one plugin may take.
     pub compile_memory: ByteSize,
+    /// For developing a connector: compiles plugins sooner, into slower code. Never set it for code that you do not trust.
+    pub quick_compile: bool,
 }
 
 impl HostConfig {
     /// A sandbox with these limits, which keeps compiled code in `cache_dir`.
     pub fn sandbox_options(&self, cache_dir: PathBuf) -> SandboxOptions {
-        let Self { max_instances, reply_memory, compile_timeout, compile_memory, .. } = *self;
-        SandboxOptions { max_instances, reply_memory, compile_timeout, compile_memory, cache_dir }
+        let Self { max_instances, reply_memory, compile_timeout, compile_memory, quick_compile, .. } = *self;
+        SandboxOptions { max_instances, reply_memory, compile_timeout, compile_memory, quick_compile, cache_dir }
     }
 }
 
@@ -82,6 +84,7 @@ impl Default for HostConfig {
             max_retroactive_reach: None,
             compile_timeout: Period::seconds(300),
             compile_memory: ByteSize::gib(2),
+            quick_compile: false,
             max_instances: const { NonZeroU16::new(128).unwrap() },
         }
     }

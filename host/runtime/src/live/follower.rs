@@ -123,7 +123,7 @@ impl Follower {
             }
             Err(Stop::Outage(fault)) if self.may_be_a_hiccup(&fault) => {
                 self.failed_polls += 1;
-                Ok(path.service.state.policy.poll_interval.min(Duration::from_secs(1)))
+                Ok(path.service.poll_interval().min(Duration::from_secs(1)))
             }
             Err(stop) => Err(stop),
         }

@@ -63,7 +63,7 @@ impl Poller {
             }
         }
         self.check_index_is_fresh()?;
-        Ok(self.quiet_time(path.service).max(path.service.state.policy.poll_interval))
+        Ok(self.quiet_time(path.service).max(path.service.poll_interval()))
     }
 
     /// Reads from the latest row that was sent up to the present, and says whether that brought any.
@@ -152,7 +152,7 @@ impl Poller {
         let due = Instant::now();
         let _turn = service.state.poll_turns.acquire().await;
         wait_for_room(service).await?;
-        if self.has_read && due.elapsed() > service.state.policy.poll_interval.max(LATE) {
+        if self.has_read && due.elapsed() > service.poll_interval().max(LATE) {
             self.health.polled_late(due.elapsed());
         }
         let request = Request::new(target.clone(), window);

@@ -66,6 +66,11 @@ impl Caller {
         T: Serialize + DeserializeOwned,
         F: Future<Output = Answer<T>>,
     {
-        self.record_mode.ask(question).answer(async { real(self.import(name, Access::Read)?).await }).await
+        let real = async {
+            let import = self.import(name, Access::Read)?;
+            self.record_mode.count_request(&import.need)?;
+            real(import).await
+        };
+        self.record_mode.ask(question).answer(real).await
     }
 }

@@ -89,7 +89,7 @@ impl Cell {
         let guest = self.store.data_mut();
         let last_words = guest.log.finish(&*guest.caller.connector.observer, matches!(outcome, Some(Err(_))));
         match outcome {
-            Some(result) => result.map_err(|error| Fault::from_trap(&error, last_words)),
+            Some(result) => result.map_err(|error| Fault::from_trap(&error, last_words, &connector.source_lines)),
             None => Err(guest.out_of_time()),
         }
     }

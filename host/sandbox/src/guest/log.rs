@@ -1,6 +1,6 @@
 //! Settings, labels, the log and progress: the `host` interface, and a guest's standard output and error.
 
-use std::{pin::Pin, sync::Arc, task::Context, task::Poll};
+use std::{pin::Pin, sync::Arc, task::Context, task::Poll, time::Duration};
 
 use bulkhead_net::excerpt;
 use bytes::Bytes;
@@ -16,6 +16,9 @@ use crate::{Observer, bindings::imports::host};
 /// Each line is also cut to an excerpt.
 const MAX_LINES_PER_CALL: usize = 100;
 const MAX_PRINTED_BYTES: usize = 16 << 10;
+/// Only the operator can have the host poll more often, or less.
+const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const LONGEST_POLL_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// What one call has said so far.
 #[derive(Default)]
@@ -84,8 +87,17 @@ impl host::Host for Guest {
 
     fn declare_reach(&mut self, seconds: u64) -> wasmtime::Result<()> {
         match &mut self.rights {
-            Rights::Describe { labels } => labels.reach = Some(std::time::Duration::from_secs(seconds)),
+            Rights::Describe { labels } => labels.reach = Some(Duration::from_secs(seconds)),
             _ => _ = self.caller.record_denial("labels", "only describe may declare a reach"),
+        }
+        Ok(())
+    }
+
+    fn suggest_poll_interval(&mut self, milliseconds: u64) -> wasmtime::Result<()> {
+        let interval = Duration::from_millis(milliseconds).clamp(SHORTEST_POLL_INTERVAL, LONGEST_POLL_INTERVAL);
+        match &mut self.rights {
+            Rights::Describe { labels } => labels.poll_interval = Some(interval),
+            _ => _ = self.caller.record_denial("labels", "only describe may suggest a poll interval"),
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use crate::bindings::{imports, wit};
 use crate::{
     Capabilities, Denial, Labels, Limits, Observer, RecordMode, budget::Budget, index::Index, limits::MemoryLimiter,
-    turns::Turns,
+    source_lines::SourceLines, turns::Turns,
 };
 
 /// What every plugin may import. None of it reaches outside the sandbox. A name that ends in `/` is a whole package.
@@ -92,6 +92,7 @@ pub(crate) struct ConnectorContext {
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) reply_memory: Budget,
     pub(crate) turns: Arc<Turns>,
+    pub(crate) source_lines: Arc<SourceLines>,
 }
 
 /// Whom an import works for. Unlike the [`Guest`], it can go into a task.

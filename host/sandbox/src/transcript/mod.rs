@@ -2,11 +2,13 @@
 //!
 //! Recording happens where the guest's imports arrive. It sees only what the guest sees, and so never a secret.
 
+mod disruption;
 mod files;
 pub mod packed;
 
 use std::{collections::BTreeMap, path::Path, path::PathBuf, sync::Arc};
 
+pub use disruption::Disruption;
 pub(crate) use files::Touch;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -34,6 +36,8 @@ pub enum RecordMode {
     Record(Arc<Recorder>),
     /// From a transcript.
     Replay(Arc<Replayer>),
+    /// From its sources, but for one that fails.
+    Disrupt(Arc<Disruption>),
 }
 
 /// Writes a transcript.
@@ -71,7 +75,7 @@ impl RecordMode {
     pub(crate) fn touched(&self) -> Option<MutexGuard<'_, files::Touched>> {
         match self {
             Self::Record(recorder) => Some(recorder.touched.lock()),
-            Self::Off | Self::Replay(_) => None,
+            Self::Off | Self::Replay(_) | Self::Disrupt(_) => None,
         }
     }
 }
@@ -125,7 +129,7 @@ impl Question {
             answer
         };
         match &self.mode {
-            RecordMode::Off => real.await,
+            RecordMode::Off | RecordMode::Disrupt(_) => real.await,
             RecordMode::Record(recorder) => {
                 let answer = real.await;
                 recorder.keep(self.json.clone(), &answer);
@@ -151,6 +155,12 @@ impl Question {
 impl Transcript {
     /// The most that answers and files may take together.
     pub const MAX_SIZE: usize = 256 << 20;
+
+    /// Each question whose answers have the type `T`, with each of those answers.
+    pub(crate) fn answers<T: DeserializeOwned>(&self) -> impl Iterator<Item = (&str, Result<T, wit::Error>)> {
+        let all = self.answers.iter().flat_map(|(question, answers)| answers.iter().map(move |it| (question, it)));
+        all.filter_map(|(question, answer)| Some((question.as_str(), rmp_serde::from_slice(answer).ok()?)))
+    }
 
     /// Each question and file, with the bytes that are held for it.
     pub fn contents(&self) -> impl Iterator<Item = (String, usize)> {

@@ -44,6 +44,15 @@ impl Syntax for MySqlSyntax {
         plan_cell.contains("Using filesort")
     }
 
+    fn quote(&self, name: &str) -> String {
+        format!("`{}`", name.replace('`', "``"))
+    }
+
+    fn comments(&self) -> &'static str {
+        "SELECT CAST(column_name AS CHAR), CAST(column_comment AS CHAR) FROM information_schema.columns \
+         WHERE table_schema = COALESCE($1, DATABASE()) AND table_name = $2 AND column_comment <> ''"
+    }
+
     /// Whether case matters depends on the server's file system, so it is taken to.
     fn spelling(&self, name: &str, _: Option<char>) -> String {
         name.into()

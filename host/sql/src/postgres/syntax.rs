@@ -40,6 +40,17 @@ impl Syntax for PostgresSyntax {
         matches!(plan_cell.trim_start_matches([' ', '-', '>']), "Sort" | "Incremental Sort")
     }
 
+    fn quote(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    fn comments(&self) -> &'static str {
+        "SELECT attname::text, description FROM pg_catalog.pg_attribute \
+         JOIN pg_catalog.pg_description ON objoid = attrelid AND objsubid = attnum \
+         WHERE classoid = 'pg_catalog.pg_class'::regclass \
+         AND attrelid = to_regclass(concat_ws('.', quote_ident($1), quote_ident($2)))"
+    }
+
     /// The server reads a name in lower case unless it is quoted.
     fn spelling(&self, name: &str, quote: Option<char>) -> String {
         if quote.is_some() { name.into() } else { name.to_ascii_lowercase() }

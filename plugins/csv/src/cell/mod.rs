@@ -41,7 +41,7 @@ fn is_one_of(words: &[&str], text: &str) -> bool {
 }
 
 /// The kinds that a column can be served as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ColumnKind {
     Double,

@@ -26,7 +26,7 @@ pub(crate) struct Axis {
 }
 
 /// What one column holds of a time. They are read in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     /// Perhaps with its time of day.

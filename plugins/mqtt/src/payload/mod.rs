@@ -20,6 +20,13 @@ use walk::{Found, Walk};
 /// Past this, further topics are not watched for changing names.
 const MAX_NAMED_TOPICS: usize = 10_000;
 
+/// What a payload says beside a value, for people to read.
+pub(crate) struct Label {
+    pub(crate) series: String,
+    pub(crate) unit: Option<String>,
+    pub(crate) description: Option<String>,
+}
+
 #[derive(Default)]
 pub(crate) struct Reader {
     settings: Settings,
@@ -32,6 +39,8 @@ pub(crate) struct Reader {
     names: BTreeMap<String, String>,
     /// Readings whose arrival had to stand for an earlier time.
     misdated: u64,
+    /// Those of the last message.
+    pub(crate) labels: Vec<Label>,
 }
 
 impl Reader {
@@ -58,6 +67,7 @@ impl Reader {
     /// Each series that the message has a value for, with that value.
     pub(crate) fn read(&mut self, message: &Message) -> Vec<(String, Reading)> {
         let Message { topic, payload, received, .. } = message;
+        self.labels.clear();
         let parsed = payload.as_deref().map_or(Ok(None), json::parse);
         let Ok(Some(json)) = parsed.inspect_err(|problem| report(topic, problem, 1)) else { return Vec::new() };
         let json = senml::resolve(&json, received.unix_ticks() as f64 / Ticks::PER_SECOND as f64).unwrap_or(json);

@@ -9,7 +9,7 @@ use bulkhead_sdk::recorder::{MAX_NAME_BYTES, TEXT};
 use bulkhead_sdk::{prelude::*, report};
 
 use super::roles::Roles;
-use super::{Reader, cells};
+use super::{Label, Reader, cells};
 use crate::json::{self, Json, Object, property};
 use crate::keys::{Meaning, hints_at_time};
 use crate::lists::{self, Entry};
@@ -114,6 +114,7 @@ impl<'a> Walk<'a> {
         let around = self.inside(series, object, roles, outer);
         if let Some((_, value)) = roles.value {
             self.any(series, value, &around);
+            self.label(series, object);
         }
         for (key, json) in object {
             if name_key == Some(key)
@@ -128,6 +129,14 @@ impl<'a> Walk<'a> {
                 }
                 _ => self.any(&beneath(series, key), json, &around),
             }
+        }
+    }
+
+    fn label(&mut self, series: &str, object: &Object) {
+        let text = |name: &str| property(object, name)?.1.as_str().filter(|text| !text.is_empty()).map(String::from);
+        let (unit, description) = (["unit", "units", "uom", "u"].into_iter().find_map(text), text("description"));
+        if (unit.is_some() || description.is_some()) && self.values <= self.reader.settings.max_values {
+            self.reader.labels.push(Label { series: series.into(), unit, description });
         }
     }
 

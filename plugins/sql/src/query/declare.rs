@@ -12,7 +12,7 @@ use crate::{Axis, DB, MAX_PATHS, Parameters, Unit, advice, store, zone::Zone};
 const LOOKBACK: Period = Period::seconds(30 * 86_400);
 
 /// `settings.queries.PATH`.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Definition {
     /// `@Name` stands for the path's `[Name]`, and `@start` and `@end` for the window.
@@ -23,6 +23,7 @@ pub(crate) struct Definition {
     timezone: Option<Zone>,
     /// A statement with a row for each path of the template.
     list: Option<String>,
+    /// How far before a window a query that takes `@start` is asked for the leading row.
     lookback: Option<Period>,
 }
 

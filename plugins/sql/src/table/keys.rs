@@ -12,29 +12,50 @@ use crate::{MAX_PATHS, Parameters, Relation};
 const ROWS_FOR_SPELLINGS: usize = 250_000;
 
 /// `tags`: a table with a row for each key.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TagTable {
     table: String,
+    /// The column that `key` refers to.
     id: String,
+    /// The column with each tag's name.
     name: String,
+    /// The column with its unit.
+    unit: Option<String>,
+    /// The column that says what it is.
+    description: Option<String>,
 }
 
 pub(super) struct Tag {
     /// `None` for the only one of a table without a key column.
     pub(super) key: Option<String>,
     pub(super) name: String,
+    pub(super) label: Label,
+}
+
+/// What people are told of a path.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Label {
+    pub(super) unit: Option<String>,
+    pub(super) description: Option<String>,
 }
 
 /// `is_indexed` says whether an index starts with the key.
 pub(super) fn list(relation: &Relation, tags: Option<&TagTable>, is_indexed: bool) -> Result<Vec<Tag>> {
     if relation.key.is_none() {
-        return Ok(vec![Tag { key: None, name: String::new() }]);
+        return Ok(vec![Tag { key: None, name: String::new(), label: Label::default() }]);
     }
     let listing = match tags {
-        Some(TagTable { table, id, name }) => {
-            let (id, name) = (relation.quote(id), relation.quote(name));
-            format!("SELECT {id} AS found, {name} AS name FROM {}", qualified(relation.axis.dialect, table))
+        Some(TagTable { table, id, name, unit, description }) => {
+            let columns = [
+                ("found", Some(id)),
+                ("name", Some(name)),
+                ("unit", unit.as_ref()),
+                ("description", description.as_ref()),
+            ];
+            let columns = columns.map(|(role, column)| Some(format!("{} AS {role}", relation.quote(column?))));
+            let list = Vec::from_iter(columns.into_iter().flatten()).join(", ");
+            format!("SELECT {list} FROM {}", qualified(relation.axis.dialect, table))
         }
         None => format!("SELECT found, found AS name FROM ({}) AS found_keys", distinct_keys(relation, is_indexed)),
     };
@@ -46,23 +67,26 @@ pub(super) fn list(relation: &Relation, tags: Option<&TagTable>, is_indexed: boo
     }
     let mut all = Vec::new();
     for row in 0..rows.len() {
+        let text =
+            |role| Some(rows.column(role)?.get(row)).filter(|cell| *cell != Value::Null).map(|cell| cell.to_string());
+        let label = Label { unit: text("unit"), description: text("description") };
         match Vec::from_iter(rows.row(row)).as_slice() {
-            [Value::Null, _] => {}
-            [key, Value::Null] => all.push((relation.key_text(key), relation.key_text(key))),
-            [key, name] => all.push((relation.key_text(key), relation.key_text(name))),
+            [Value::Null, ..] => {}
+            [key, Value::Null, ..] => all.push((relation.key_text(key), relation.key_text(key), label)),
+            [key, name, ..] => all.push((relation.key_text(key), relation.key_text(name), label)),
             _ => {}
         }
     }
     all.sort();
-    all.dedup();
+    all.dedup_by(|(key, name, _), (last_key, last_name, _)| key == last_key && name == last_name);
     let mut namesakes = HashMap::<String, usize>::new();
-    for (_, name) in &all {
+    for (_, name, _) in &all {
         *namesakes.entry(name.clone()).or_default() += 1;
     }
     // Two tags of one name must not be blended.
-    let tag = |(key, name): (String, String)| match namesakes.get(&name) {
-        Some(1) if !name.is_empty() => Tag { key: Some(key), name },
-        _ => Tag { name: format!("{name} ({key})").trim_start().into(), key: Some(key) },
+    let tag = |(key, name, label): (String, String, Label)| match namesakes.get(&name) {
+        Some(1) if !name.is_empty() => Tag { key: Some(key), name, label },
+        _ => Tag { name: format!("{name} ({key})").trim_start().into(), key: Some(key), label },
     };
     Ok(all.into_iter().map(tag).collect())
 }

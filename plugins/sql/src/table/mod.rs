@@ -3,24 +3,28 @@
 mod columns;
 mod keys;
 
+use std::collections::BTreeMap;
+
 use bulkhead_sdk::prelude::*;
 use bulkhead_sdk::sql::{Dialect, Output};
 use columns::Columns;
-use keys::{Tag, TagTable};
+use keys::{Label, Tag, TagTable};
 use serde::Deserialize;
 
 use crate::declarations::{Declared, Entry};
-use crate::{Axis, MAX_PATHS, Parameters, Relation, Series, Unit, advice, recall, store, zone::Zone};
+use crate::{Axis, DB, MAX_PATHS, Parameters, Relation, Series, Unit, advice, recall, store, zone::Zone};
 
 /// `settings.tables.NAME`.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Definition {
     /// The table or view, if that is not NAME.
     table: Option<String>,
+    /// The time column.
     time: String,
     time_unit: Option<Unit>,
     timezone: Option<Zone>,
+    /// The column that names a row's tag.
     key: Option<String>,
     /// Where keys have their names.
     tags: Option<TagTable>,
@@ -30,10 +34,11 @@ pub(crate) struct Definition {
     kind: Option<Kind>,
     /// Those of a wide table that are served, if not all.
     columns: Option<Vec<String>>,
+    /// A column of OPC qualities, or of words such as `Good`.
     quality: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "a column's name, or a list of names")]
 enum OneOrMore {
     One(String),
@@ -79,14 +84,17 @@ impl Definition {
                 let values = names.iter().map(|name| columns.find(name)).collect::<Result<Vec<_>>>()?;
                 self.narrow(&relation, tags, &values, is_indexed)?
             }
-            None => wide(tags, &self.wide_columns(&relation, &columns)?)?,
+            None => wide(tags, &self.wide_columns(&relation, &columns)?, &comments(table)?)?,
         };
         if series.is_empty() {
             declared.warnings.push("it has no tags or columns to serve yet".into());
         }
         store(&relation_key(name), &relation)?;
-        let entry = |(path, series)| (format!("{name}/{path}"), Entry::Series { table: name.into(), series });
-        declared.entries.extend(series.into_iter().map(entry));
+        for (path, series, Label { unit, description }) in series {
+            let path = format!("{name}/{path}");
+            bulkhead_sdk::label(&path, unit.as_deref(), description.as_deref());
+            declared.entries.push((path, Entry::Series { table: name.into(), series }));
+        }
         Ok(declared)
     }
 
@@ -136,32 +144,46 @@ impl Definition {
         tags: Vec<Tag>,
         values: &[&Output],
         is_indexed: bool,
-    ) -> Result<Vec<(String, Series)>> {
+    ) -> Result<Vec<(String, Series, Label)>> {
         let columns: Vec<_> = values.iter().map(|column| column.field.name.clone()).collect();
         let is_number = |kind| matches!(kind, Kind::Int | Kind::Long | Kind::Double);
         // A tag may move from an integer column to a floating-point one, and its history must then hold both.
         let has_mixed_numbers = values.iter().filter(|column| is_number(column.field.kind)).count() > 1;
         let in_use = keys::columns_in_use(relation, &columns, is_indexed)?;
-        let series = |Tag { key, name }: Tag| {
+        let series = |Tag { key, name, label }: Tag| {
             let column = values.get(key.as_ref().and_then(|key| in_use.get(key)).copied().unwrap_or(0));
             let own = column.map(|column| column.field.kind).filter(|&kind| !(has_mixed_numbers && is_number(kind)));
             let kind = self.kind.or(own).unwrap_or(Kind::Double);
-            (name, Series { keys: Vec::from_iter(key), columns: columns.clone(), kind, skips_nulls: false })
+            (name, Series { keys: Vec::from_iter(key), columns: columns.clone(), kind, skips_nulls: false }, label)
         };
         Ok(tags.into_iter().map(series).collect())
     }
 }
 
-fn wide(tags: Vec<Tag>, columns: &[&Output]) -> Result<Vec<(String, Series)>> {
+fn comments(table: &str) -> Result<BTreeMap<String, String>> {
+    match table.rsplit_once('.') {
+        Some((schema, table)) => DB.comments(Some(schema), table),
+        None => DB.comments(None, table),
+    }
+}
+
+fn wide(
+    tags: Vec<Tag>,
+    columns: &[&Output],
+    comments: &BTreeMap<String, String>,
+) -> Result<Vec<(String, Series, Label)>> {
     if tags.len() * columns.len() > MAX_PATHS {
         return Err(Error::configuration(format!("it would have more than {MAX_PATHS} paths; choose fewer `columns`")));
     }
     let mut all = Vec::new();
-    for Tag { key, name } in tags {
+    for Tag { key, name, label } in tags {
         for Output { field, .. } in columns {
             let path = if key.is_some() { format!("{name}/{}", field.name) } else { field.name.clone() };
             let (keys, columns) = (Vec::from_iter(key.clone()), vec![field.name.clone()]);
-            all.push((path, Series { keys, columns, kind: field.kind, skips_nulls: true }));
+            // A tag's unit cannot be that of all its columns.
+            let label =
+                Label { unit: None, description: comments.get(&field.name).or(label.description.as_ref()).cloned() };
+            all.push((path, Series { keys, columns, kind: field.kind, skips_nulls: true }, label));
         }
     }
     Ok(all)

@@ -3,6 +3,7 @@
 mod event_source;
 mod origin;
 mod outgoing;
+mod reply;
 
 use std::path::Path;
 
@@ -10,6 +11,7 @@ use bulkhead_http::{Client, PathPattern};
 pub use bulkhead_http::{Grant, Need};
 use bulkhead_net::SecretSource;
 use origin::Origin;
+pub use reply::{Exchange, exchanges};
 use wasmtime::component::Linker;
 
 use super::explain::uncovered;

@@ -7,14 +7,12 @@ use bytes::Bytes;
 use http::{Request, Response, uri::PathAndQuery};
 use http_body_util::{BodyExt, Collected, Full, LengthLimitError, Limited};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 use tokio::time::Instant;
 use wasmtime_wasi_http::{
     self as wasi, ForbiddenHeaderFilter, RequestOptions, WasiBody, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
-use super::{Http, origin::blame};
+use super::{Http, origin::blame, reply::Reply};
 use crate::capability::import::{Access, Import};
 use crate::guest::{Caller, Guest};
 use crate::{Blame, bindings::wit, trace};
@@ -48,24 +46,6 @@ impl WasiHttpView for Guest {
         });
         WasiHttpCtxView { hooks, table: &mut self.table, ctx: self.instance_state.get() }
     }
-}
-
-/// A response in the form that a recording keeps.
-#[derive(Deserialize, Serialize)]
-struct Reply {
-    status: u16,
-    headers: Vec<(String, ByteBuf)>,
-    /// Never a copy: the grant counts these very bytes as held, until the guest has read or dropped them.
-    #[serde(serialize_with = "serialize_body", deserialize_with = "deserialize_body")]
-    body: Bytes,
-}
-
-fn serialize_body<S: serde::Serializer>(body: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(body)
-}
-
-fn deserialize_body<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
-    Ok(ByteBuf::deserialize(deserializer)?.into_vec().into())
 }
 
 impl Sender {
@@ -103,6 +83,9 @@ impl Sender {
     }
 
     async fn fetch(&self, import: Import<Http>, request: Request<Bytes>) -> Result<Reply, String> {
+        if self.caller.record_mode.count_request(&import.need).is_err() {
+            return Ok(Reply { status: 500, headers: Vec::new(), body: Bytes::new() });
+        }
         let usage = self.usage.lock().entry(import.need.clone()).or_default().clone();
         let response = import.granted.fetch(request, &usage, self.deadline).await;
         let response = response.map_err(|error| with_blame(blame(&self.caller, &import.need, &error)))?;
@@ -128,23 +111,6 @@ async fn whole_body(body: WasiBody) -> Result<Bytes, Error> {
             None => "a request's body must be ended with `outgoing-body.finish`".into(),
         })
     })
-}
-
-impl From<Response<Bytes>> for Reply {
-    fn from(response: Response<Bytes>) -> Self {
-        let (head, body) = response.into_parts();
-        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec().into()));
-        Self { status: head.status.as_u16(), headers: headers.collect(), body }
-    }
-}
-
-impl TryFrom<Reply> for Response<Bytes> {
-    type Error = http::Error;
-
-    fn try_from(Reply { status, headers, body }: Reply) -> Result<Self, http::Error> {
-        let head = Response::builder().status(status);
-        headers.into_iter().fold(head, |head, (name, value)| head.header(name, value.into_vec())).body(body)
-    }
 }
 
 impl WasiHttpHooks for Sender {

@@ -75,6 +75,7 @@ impl Guest {
         let limit = self.limits().result;
         let Ok(Cursor { need, rows: Some(rows), .. }) = self.table.get_mut(handle) else { return Ok(None) };
         let _wait = self.caller.upstream.wait_on(need);
+        self.caller.record_mode.count_request(need)?;
         let chunk = rows.chunks.try_next().await.map_err(|error| blame(&self.caller, need, error))?;
         let Some(chunk) = chunk else { return Ok(None) };
         let FetchedBytes(fetched) = self.call_state.get();
@@ -115,6 +116,20 @@ impl sql::Host for Guest {
             sorts.map_err(|error| blame(caller, &import.need, error))
         };
         Ok(caller.read(&name, ("sql plan", &name, &statement, &parameters), real).await)
+    }
+
+    async fn comments(
+        &mut self,
+        name: String,
+        schema: Option<String>,
+        table: String,
+    ) -> wasmtime::Result<Answer<Vec<(String, String)>>> {
+        let (caller, deadline) = (&self.caller, self.deadline());
+        let real = async |import: Import<Sql>| {
+            let comments = import.granted.0.comments(schema.clone(), table.clone(), deadline).await;
+            comments.map_err(|error| blame(caller, &import.need, error))
+        };
+        Ok(caller.read(&name, ("sql comments", &name, &schema, &table), real).await)
     }
 
     async fn query(
