@@ -4,6 +4,7 @@
 
 mod bench;
 mod checks;
+mod known;
 mod meter;
 mod probe;
 mod report;
@@ -18,6 +19,7 @@ use bulkhead_model::Bounds;
 use bulkhead_runtime::config::{Config, ConnectorConfig};
 use bulkhead_sandbox::{Blame, Plugin};
 pub use checks::Check;
+pub use known::KnownValues;
 pub use report::Report;
 
 use crate::{bench::Bench, checks::Suite, report::Findings, survey::Survey};
@@ -42,6 +44,8 @@ pub struct Options {
     pub paths: Vec<String>,
     /// Where in time to look for rows.
     pub bounds: Bounds,
+    /// What the source is known to hold.
+    pub known: KnownValues,
     /// Decides the random requests.
     pub seed: u64,
     /// How long to wait for live values.

@@ -14,6 +14,8 @@ pub(crate) enum Miss {
     Failed {
         flaw: &'static Flaw,
         found: String,
+        /// The guest's stack, if it trapped.
+        backtrace: Vec<String>,
     },
     /// There could be a flaw, but nothing would show it.
     NoData(String),
@@ -45,12 +47,13 @@ const FAILED_CALL: Flaw = Flaw {
 impl Flaw {
     /// A failure of this kind.
     pub(crate) fn found(&'static self, found: impl Display) -> Miss {
-        Miss::Failed { flaw: self, found: found.to_string() }
+        Miss::Failed { flaw: self, found: found.to_string(), backtrace: Vec::new() }
     }
 
     /// A failure of this kind, in which `call` gave no answer.
     pub(crate) fn fault(&'static self, call: impl Display, fault: &Fault) -> Miss {
-        self.found(format_args!("{call} failed (cause: {}): {fault}", fault.blame))
+        let found = format!("{call} failed (cause: {}): {fault}", fault.blame);
+        Miss::Failed { flaw: self, found, backtrace: fault.backtrace.clone() }
     }
 }
 

@@ -48,6 +48,10 @@ impl Lab {
             path = Value::from(path),
         );
         let plant = Plant::new(&config).with("flawed.wasm", guest("flawed")).with("data/export.csv", "");
+        plant.write(
+            "known-values.toml",
+            format!("[[known]]\npath = {}\ntime = 2020-03-01T01:10:00+01:00\nvalue = 7", Value::from(path)),
+        );
         Self { plant, _source: AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future())) }
     }
 

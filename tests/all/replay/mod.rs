@@ -36,6 +36,9 @@ async fn http_is_replayed_offline_and_the_recording_holds_no_secret() {
     assert_same(&author, "builtin:historian", 1).await;
     assert_eq!(historian.server.seen(), requests);
     assert!(author.bulkhead(&["replay", "call.rec"]).await.exited(0).contains("/api/datasets"));
+    let replies = author.bulkhead(&["replay", "call.rec", "--replies"]).await;
+    let (_, body) = replies.exited(0).split_once(" -> 200, ").unwrap();
+    assert!(body.contains("70.25") && replies.stdout.contains("\nhttp.historian: GET /api/datasets"), "{replies:#?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

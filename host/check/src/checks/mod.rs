@@ -1,12 +1,16 @@
 //! The checks, and which paths each is put to.
 
 mod cost;
+mod epoch;
+mod known;
 mod live;
 mod outage;
 mod pushdown;
 mod repeat;
+mod requests;
 mod shape;
 mod time;
+mod zone;
 
 use bulkhead_model::Catalog;
 use bulkhead_sandbox::Generation;
@@ -25,6 +29,10 @@ pub enum Check {
     Columns,
     /// A probe and a window without rows keep their columns.
     Headers,
+    /// Times are counted in ticks.
+    Times,
+    /// Rows agree with what the source is known to hold.
+    KnownValues,
     /// Rows ascend in time.
     Order,
     /// Nothing but the leading row lies outside the window.
@@ -51,10 +59,12 @@ pub enum Check {
 
 impl Check {
     /// In the order that they run.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Catalog,
         Self::Columns,
         Self::Headers,
+        Self::Times,
+        Self::KnownValues,
         Self::Order,
         Self::Window,
         Self::LeadingRow,
@@ -74,6 +84,8 @@ impl Check {
             Self::Catalog => "catalog",
             Self::Columns => "columns",
             Self::Headers => "headers",
+            Self::Times => "times",
+            Self::KnownValues => "known-values",
             Self::Order => "order",
             Self::Window => "window",
             Self::LeadingRow => "leading-row",
@@ -116,11 +128,13 @@ impl Suite<'_> {
                 findings
             }
             Check::Headers => self.each(Any, async |sample| shape::headers(self, sample).await).await,
+            Check::Times => self.each(Series, async |sample| epoch::check(sample)).await,
+            Check::KnownValues => known::check(self).await?,
             Check::Order => self.each(Series, time::order).await,
-            Check::Window => self.each(Series, time::window).await,
-            Check::LeadingRow => self.each(Series, time::leading_row).await,
-            Check::Slices => self.each(Series, time::slices).await,
-            Check::Edges => self.each(Series, async |sample| time::edges(self, sample).await).await,
+            Check::Window => self.each_window(time::window).await,
+            Check::LeadingRow => self.each_window(time::leading_row).await,
+            Check::Slices => self.each_window(time::slices).await,
+            Check::Edges => self.each_window(async |sample| time::edges(self, sample).await).await,
             Check::Repeats => self.each(Any, repeat::repeats).await,
             Check::Concurrency => self.each(Any, repeat::concurrency).await,
             Check::Pushdown => self.each(Any, async |sample| pushdown::check(sample, self.options.seed).await).await,
@@ -128,6 +142,11 @@ impl Suite<'_> {
             Check::SourceFailure => outage::check(self).await?,
             Check::Live => live::check(self).await,
         })
+    }
+
+    /// Runs a `check` of which rows a window gets on each series.
+    async fn each_window(&self, check: impl AsyncFn(&Sample) -> Verdict) -> Vec<Finding> {
+        self.each(Scope::Series, async |sample| zone::with_suspicion(sample, check(sample).await).await).await
     }
 
     /// Runs `check` on each path in `scope` that has rows, and says that the others have none.

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Scope, Suite};
+use super::{Scope, Suite, requests};
 use crate::probe::Probe;
 use crate::rows::count;
 use crate::survey::Sample;
@@ -21,11 +21,11 @@ const GOOD: f64 = 192.0;
 const PATIENCE: Duration = Duration::from_secs(10);
 const SERVER_ERROR: &[u8] = b"HTTP/1.1 500 Internal Server Error\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
 
-const SWALLOWED: Flaw = Flaw {
+pub(super) const SWALLOWED: Flaw = Flaw {
     symptom: "An outage looks like a quiet signal: charts draw a held value or nothing, and no operator is told.",
     fix: "Check the status of each reply, and return a source error. Never turn a failure into no rows or not-served.",
 };
-const MISBLAMED: Flaw = Flaw {
+pub(super) const MISBLAMED: Flaw = Flaw {
     symptom: "Charts have a gap, and the operator is sent to the plugin or its settings while the source is down.",
     fix: "Return a source error where the source fails, instead of unwrapping or raising another kind.",
 };
@@ -41,9 +41,10 @@ pub(super) async fn check(suite: &Suite<'_>) -> anyhow::Result<Vec<Finding>> {
     if needs.is_empty() {
         return Ok(vec![Finding::overall(Err(Miss::NotApplicable("it reads no folder or server")))]);
     }
-    let mut findings = Vec::new();
+    let (mut findings, mut has_servers) = (Vec::new(), false);
     for need in needs {
         let outage = Outage::start(suite, need).await.context("cannot set up a failing source")?;
+        has_servers |= !outage.is_only_empty;
         findings.extend(suite.each(Scope::Any, async |sample| outage.range(sample).await).await);
         let described = outage.failing.connector().describe().await.map(|(catalog, _)| catalog);
         for miss in
@@ -51,6 +52,12 @@ pub(super) async fn check(suite: &Suite<'_>) -> anyhow::Result<Vec<Finding>> {
         {
             findings.push(Finding::overall(Err(miss)));
         }
+    }
+    // These would only repeat what an outage has shown.
+    let has_failed = findings.iter().any(|finding| matches!(finding.verdict, Err(Miss::Failed { .. })));
+    if has_servers && !has_failed {
+        findings.extend(suite.each(Scope::Any, requests::in_ranges).await);
+        findings.extend(requests::in_describe(suite).await?.map(|miss| Finding::overall(Err(miss))));
     }
     Ok(findings)
 }

@@ -50,6 +50,8 @@ struct Advice {
     symptom: &'static str,
     fix: &'static str,
     reproduce: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    backtrace: Vec<String>,
 }
 
 /// A check has the last of these that any of its paths has.
@@ -93,8 +95,10 @@ impl PathReport {
 
     /// The summary, and below it any advice.
     fn lines(&self) -> Vec<String> {
-        let advice = self.advice.iter().flat_map(|Advice { symptom, fix, reproduce }| {
-            [format!("  In Atlas:  {symptom}"), format!("  To mend:   {fix}"), format!("  Reproduce: {reproduce}")]
+        let advice = self.advice.iter().flat_map(|Advice { symptom, fix, reproduce, backtrace }| {
+            let advice =
+                [format!("  In Atlas:  {symptom}"), format!("  To mend:   {fix}"), format!("  Reproduce: {reproduce}")];
+            backtrace.iter().map(|frame| format!("    in {frame}")).chain(advice)
         });
         [self.summary()].into_iter().chain(advice).collect()
     }
@@ -127,7 +131,11 @@ impl<'a> Findings<'a> {
             format!("testing {} with {}{window}", sample.probe.target.path, crate::rows::count(sample.rows.len()))
         });
         let unread = survey.blanks.iter().map(|blank| format!("not testing {}: {}", blank.path, blank.reason));
-        self.report.notes.extend(warnings.chain(read).chain(unread).map(|note| plain(&note)));
+        let left_out = (survey.left_out > 0).then(|| {
+            let (left_out, all) = (survey.left_out, catalog.bindings.len());
+            format!("{left_out} of the catalog's {all} paths and templates are left out; name any of them with --path")
+        });
+        self.report.notes.extend(warnings.chain(read).chain(unread).chain(left_out).map(|note| plain(&note)));
         for blank in &survey.blanks {
             if blank.named { &mut self.required } else { &mut self.optional }.push(blank.path.clone());
         }
@@ -160,8 +168,9 @@ impl<'a> Findings<'a> {
             Ok(message) => (Status::Passed, message, None),
             Err(Miss::NoData(message)) => (Status::NoData, message, None),
             Err(Miss::NotApplicable(message)) => (Status::NotApplicable, message.into(), None),
-            Err(Miss::Failed { flaw, found }) => {
-                (Status::Failed, found, Some(Advice { symptom: flaw.symptom, fix: flaw.fix, reproduce }))
+            Err(Miss::Failed { flaw, found, backtrace }) => {
+                let backtrace = backtrace.iter().map(|frame| plain(frame)).collect();
+                (Status::Failed, found, Some(Advice { symptom: flaw.symptom, fix: flaw.fix, reproduce, backtrace }))
             }
         };
         PathReport { path: finding.path.as_deref().map(plain), status, message: plain(&message), advice }

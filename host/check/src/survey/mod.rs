@@ -2,15 +2,17 @@
 
 mod search;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use anyhow::Context;
-use bulkhead_model::{Binding, BindingPath, Bounds, Catalog, Routes, Table, Template, Ticks, Window};
+use bulkhead_model::{Binding, BindingPath, Bounds, Catalog, Routes, Table, Target, Template, Ticks, Window};
 use bulkhead_sandbox::{Blame, Fault, Generation};
 
 use crate::{Options, probe::Probe};
 
-/// Of concrete paths with different columns, and again of templates.
+/// A catalog of no more paths and templates than this is tested whole. Of a larger one, about as many are.
+const MAX_PATHS: usize = 24;
+/// In a larger one, of concrete paths with different columns, and again of templates.
 const MAX_KINDS: usize = 6;
 /// Concrete paths of one kind that are tried for rows.
 const MAX_CANDIDATES: usize = 5;
@@ -20,6 +22,8 @@ const GUESSES: [&str; 2] = ["1", "test"];
 pub(crate) struct Survey {
     pub(crate) samples: Vec<Sample>,
     pub(crate) blanks: Vec<Blank>,
+    /// The bindings that the survey chose not to look at.
+    pub(crate) left_out: usize,
 }
 
 /// A path, with rows to test it by.
@@ -60,11 +64,13 @@ impl Survey {
     ) -> anyhow::Result<Self> {
         let routes = Routes::new(catalog.bindings.iter().cloned())?;
         let named = !options.paths.is_empty();
-        let kinds = match named {
+        let kinds: Vec<_> = match named {
             true => options.paths.iter().map(|path| Kind::named(&routes, name, path)).collect::<Result<_, _>>()?,
-            false => Kind::all(&routes),
+            false if catalog.bindings.len() <= MAX_PATHS => routes.bindings().map(Kind::of).collect(),
+            false => Kind::some(&routes),
         };
-        let mut survey = Self { samples: Vec::new(), blanks: Vec::new() };
+        let left_out = if named { 0 } else { catalog.bindings.len() - kinds.len() };
+        let mut survey = Self { samples: Vec::new(), blanks: Vec::new(), left_out };
         for kind in kinds {
             match kind.sample(&routes, generation, options.bounds).await {
                 Ok(sample) => survey.samples.push(sample),
@@ -77,34 +83,44 @@ impl Survey {
 
 impl<'a> Kind<'a> {
     fn named(routes: &'a Routes, connector: &str, path: &str) -> anyhow::Result<Self> {
-        let unprefixed = path.strip_prefix(connector).and_then(|rest| rest.strip_prefix('/'));
-        let route = unprefixed.and_then(|path| routes.route(path)).or_else(|| routes.route(path));
-        let (binding, target) = route.with_context(|| {
+        let (binding, target) = route(routes, connector, path).with_context(|| {
             let some: Vec<_> = routes.bindings().take(10).map(|binding| binding.path.as_str()).collect();
             format!("--path {path:?} matches nothing in the catalog, which starts with {some:?}")
         })?;
         Ok(Self { binding, paths: vec![target.path], guessed: false })
     }
 
-    fn all(routes: &'a Routes) -> Vec<Self> {
-        let (mut concrete, mut templates) = (BTreeMap::new(), Vec::new());
-        for binding in routes.bindings() {
-            match &binding.path {
-                BindingPath::Concrete(path) => {
-                    let likeness = (binding.schema.time_axis.is_none(), binding.schema.to_string(), binding.pushed);
-                    let kind = concrete.entry(likeness).or_insert(Self { binding, paths: Vec::new(), guessed: false });
-                    kind.paths.extend((kind.paths.len() < MAX_CANDIDATES).then(|| path.clone()));
-                }
-                BindingPath::Template(template) => {
-                    templates.push(Self {
-                        binding,
-                        paths: GUESSES.map(|guess| fill(template, guess)).into(),
-                        guessed: true,
-                    });
-                }
+    fn of(binding: &'a Binding) -> Self {
+        match &binding.path {
+            BindingPath::Concrete(path) => Self { binding, paths: vec![path.clone()], guessed: false },
+            BindingPath::Template(template) => {
+                Self { binding, paths: GUESSES.map(|guess| fill(template, guess)).into(), guessed: true }
             }
         }
-        concrete.into_values().take(MAX_KINDS).chain(templates.into_iter().take(MAX_KINDS)).collect()
+    }
+
+    /// One for each set of columns, some templates, and then paths from all over the catalog.
+    fn some(routes: &'a Routes) -> Vec<Self> {
+        let (mut by_columns, mut templates, mut others) = (BTreeMap::<_, Self>::new(), Vec::new(), Vec::new());
+        for kind in routes.bindings().map(Self::of) {
+            let Binding { schema, pushed, .. } = kind.binding;
+            if kind.guessed {
+                templates.push(kind);
+                continue;
+            }
+            match by_columns.entry((schema.time_axis.is_none(), schema.to_string(), pushed)) {
+                Entry::Vacant(first) => _ = first.insert(kind),
+                Entry::Occupied(like) if like.get().paths.len() < MAX_CANDIDATES => {
+                    like.into_mut().paths.extend(kind.paths)
+                }
+                Entry::Occupied(_) => others.push(kind),
+            }
+        }
+        let mut kinds: Vec<_> =
+            by_columns.into_values().take(MAX_KINDS).chain(templates.into_iter().take(MAX_KINDS)).collect();
+        let step = others.len().div_ceil(MAX_PATHS - kinds.len()).max(1);
+        kinds.extend(others.into_iter().step_by(step));
+        kinds
     }
 
     /// The first of the paths that has rows.
@@ -137,6 +153,12 @@ impl<'a> Kind<'a> {
             fault: first_fault,
         })
     }
+}
+
+/// What a path matches, with or without the `connector`'s name in front.
+pub(crate) fn route<'a>(routes: &'a Routes, connector: &str, path: &str) -> Option<(&'a Binding, Target)> {
+    let unprefixed = path.strip_prefix(connector).and_then(|rest| rest.strip_prefix('/'));
+    unprefixed.and_then(|path| routes.route(path)).or_else(|| routes.route(path))
 }
 
 /// The template with `value` for every parameter.

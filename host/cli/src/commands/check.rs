@@ -1,8 +1,8 @@
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use bulkhead_check::{Check, Options, Subject};
+use bulkhead_check::{Check, KnownValues, Options, Subject};
 use bulkhead_model::{Bounds, Period, Ticks};
 use bulkhead_runtime::Config;
 use bulkhead_runtime::config::{ConnectorConfig, Origin};
@@ -20,7 +20,7 @@ pub(crate) struct Args {
     subject: String,
     #[command(flatten)]
     config: OptionalConfigArg,
-    /// A path to test, such as Truck/17. May be repeated [default: some of each kind in the catalog]
+    /// A path to test, such as Truck/17. May be repeated [default: all of a small catalog, and some of a large one]
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
     /// Run only these checks
@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Test with no rows after this. With --from, every row between the two is read
     #[arg(long, value_name = "TIME", value_parser = filter::time, allow_hyphen_values = true)]
     to: Option<Ticks>,
+    /// What the source is known to hold [default: known-values.toml beside the plugin, if there is one]
+    #[arg(long, value_name = "FILE")]
+    known: Option<PathBuf>,
     /// Decides the random requests
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -67,6 +70,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
         let file = printable(&config.file.path().to_string_lossy());
         eprintln!("note: using the settings and grants of connectors.{name} in {file}");
     }
+    let known = args.known_values(&config, &connector.plugin)?;
     let fetched = bulkhead_runtime::deploy::fetch(&connector.plugin, &config, crate::BUILTINS).await?;
     // The plugin is about to get this configuration's grants, so it must pass as it would in a host.
     fetched.admit(&config.trust).with_context(|| format!("cannot load {}", connector.plugin))?;
@@ -74,7 +78,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
     let matches_pin = connector.sha256.is_none_or(|pin| pin == plugin.digest());
     ensure!(matches_pin, "{name} is pinned to other code; change or remove its sha256");
     let subject = Subject { plugin: &plugin, connector, name, config: &config };
-    let report = bulkhead_check::run(subject, &args.options()).await.map_err(|error| {
+    let report = bulkhead_check::run(subject, &args.options(known)).await.map_err(|error| {
         let lacks_settings =
             error.is::<GrantError>() || error.downcast_ref().is_some_and(|it: &Fault| it.blame == Blame::Configuration);
         if lacks_settings && !configured {
@@ -116,16 +120,29 @@ impl Args {
         Ok((Config { host, ..config_from(&text)? }, false))
     }
 
-    fn options(&self) -> Options {
+    fn known_values(&self, config: &Config, plugin: &Origin) -> anyhow::Result<KnownValues> {
+        let usual = match plugin {
+            Origin::File(plugin) => Some(config.base_dir().join(plugin).with_file_name(KnownValues::FILE)),
+            Origin::Builtin(_) | Origin::Oci(_) => None,
+        };
+        let file = self.known.clone().or(usual.filter(|file| file.exists()));
+        file.map_or_else(|| Ok(KnownValues::default()), |file| KnownValues::read(&file))
+    }
+
+    fn options(&self, known: KnownValues) -> Options {
         let mut command = vec!["bulkhead".into(), "check".into()];
         if let Some(path) = &self.config.path {
             command.extend(["--config".into(), path.to_string_lossy().into_owned()]);
+        }
+        if let Some(path) = &self.known {
+            command.extend(["--known".into(), path.to_string_lossy().into_owned()]);
         }
         command.push(self.subject.clone());
         Options {
             only: self.only.clone(),
             paths: self.paths.clone(),
             bounds: Bounds { min: self.from, max: self.to },
+            known,
             seed: self.seed,
             wait: self.wait.get(),
             command,

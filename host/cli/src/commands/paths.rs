@@ -4,7 +4,7 @@ use bulkhead_model::{Binding, BindingPath};
 use bulkhead_sandbox::Label;
 use serde_json::json;
 
-use super::{ConfigArg, TableOrJson, Verdict, inspect, refuse};
+use super::{ConfigArg, TableOrJson, Verdict, frames, inspect, refuse};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -69,7 +69,7 @@ pub(super) async fn run(Args { prefix, config, format }: Args) -> anyhow::Result
     let mut verdict = Verdict::Yes;
     for report in host.reports() {
         if let Some(error) = report.load_error {
-            verdict = refuse(format_args!("{} cannot be loaded: {error}", report.name))?;
+            verdict = refuse(format_args!("{} cannot be loaded: {error}{}", report.name, frames(error.backtrace())))?;
         }
     }
     Ok(verdict)

@@ -5,6 +5,7 @@ use anyhow::Context;
 use bulkhead_model::{Request, Table};
 use bulkhead_runtime::config::Origin;
 use bulkhead_runtime::recording::{CallResult, Recording};
+use bulkhead_sandbox::capability::http::{Exchange, exchanges};
 
 use super::{OptionalConfigArg, Verdict, explain, fetch_argument};
 use crate::output::{aligned, printable};
@@ -16,11 +17,14 @@ pub(crate) struct Args {
     file: PathBuf,
     /// A .wasm file, builtin:NAME or oci://…. Without one, this lists what the recording holds
     plugin: Option<Origin>,
+    /// Print the status and body of each HTTP reply
+    #[arg(long)]
+    replies: bool,
     #[command(flatten)]
     config: OptionalConfigArg,
 }
 
-pub(super) async fn run(Args { file, plugin, config }: Args) -> anyhow::Result<Verdict> {
+pub(super) async fn run(Args { file, plugin, replies, config }: Args) -> anyhow::Result<Verdict> {
     let read = || Recording::read(File::open(&file)?);
     let recording = read().with_context(|| format!("cannot read {}", file.display()))?;
     let Recording { plugin: name, version, sha256, call, .. } = &recording;
@@ -29,6 +33,9 @@ pub(super) async fn run(Args { file, plugin, config }: Args) -> anyhow::Result<V
     let mut out = io::stdout();
     writeln!(out, "{}", printable(&heading))?;
     writeln!(out, "recorded: {}", summary(&recording.result))?;
+    if replies {
+        exchanges(&recording.transcript).try_for_each(|exchange| print_exchange(&mut out, exchange))?;
+    }
     let Some(plugin) = plugin else {
         writeln!(out, "settings: {}\n", printable(&recording.settings))?;
         let contents = recording.transcript.contents().map(|(what, bytes)| vec![bytes.to_string(), what]);
@@ -56,6 +63,16 @@ pub(super) async fn run(Args { file, plugin, config }: Args) -> anyhow::Result<V
     };
     writeln!(out, "{}", printable(&words))?;
     Ok(verdict)
+}
+
+fn print_exchange(out: &mut impl Write, Exchange { request, reply }: Exchange) -> io::Result<()> {
+    match reply {
+        Ok((status, body)) => {
+            writeln!(out, "\n{} -> {status}, {} bytes", printable(&request), body.len())?;
+            String::from_utf8_lossy(&body).lines().try_for_each(|line| writeln!(out, "    {}", printable(line)))
+        }
+        Err(reason) => writeln!(out, "\n{} -> failed: {}", printable(&request), printable(&reason)),
+    }
 }
 
 fn summary(result: &CallResult) -> String {

@@ -7,7 +7,7 @@ use bulkhead_runtime::config::{AtlasConfig, ConfigFile};
 use bulkhead_runtime::{Config, Host};
 use bulkhead_signalr::Step;
 
-use super::{ConfigArg, Verdict, load, refuse};
+use super::{ConfigArg, Verdict, frames, load, refuse};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -65,7 +65,7 @@ fn connectors(host: &Host, findings: &mut Findings) -> io::Result<()> {
     }
     for report in host.reports() {
         let name = &report.name;
-        findings.fail_on(name, report.load_error)?;
+        findings.fail_on(name, report.load_error.map(|error| format!("{error}{}", frames(error.backtrace()))))?;
         if let Some(notice) = &report.notice {
             findings.report(Severity::Warning, name, notice)?;
         }

@@ -13,6 +13,7 @@ use bulkhead_sdk::{archive::Archive, files::Folder, http, prelude::*, sql::Datab
 const SERIES: Layout<Sample<Option<f64>>> = Layout::SERIES;
 const FIRST: Ticks = Ticks::from_unix_seconds(1_583_020_800);
 const INTERVAL: Duration = Duration::from_secs(600);
+const ZONE: Duration = Duration::from_secs(5 * 3600);
 const SAMPLES: u32 = 720;
 
 #[derive(serde::Deserialize)]
@@ -32,6 +33,11 @@ impl Connector for Flawed {
             "declares-twice" => _ = catalog.path(&self.path, SERIES),
             "declares-nothing" => return Ok(()),
             "hides-failed-describe" if ping().is_err() => return Ok(()),
+            "hides-second-page-of-catalog" if ping().map(|()| ping().is_err())? => return Ok(()),
+            "panics-in-describe" => panic!("has no catalog"),
+            "trims-one-of-four" => ["a", "b", "c"].into_iter().for_each(|path| _ = catalog.path(path, SERIES)),
+            "has-many-paths" => (0..500).for_each(|number| _ = catalog.path(number.to_string(), SERIES)),
+            "polls-slowly" => bulkhead_sdk::suggest_poll_interval(INTERVAL),
             _ => {}
         }
         let binding = catalog.path(&self.path, SERIES);
@@ -46,7 +52,13 @@ impl Connector for Flawed {
 
     fn get_range(&self, request: &Request, reply: &mut Reply) -> Result<()> {
         let Some(window) = self.ask_source(request.window)? else { return Ok(()) };
-        let rows = SERIES.table(self.samples(window)?);
+        let mut samples = self.samples(window)?;
+        match self.flaw.as_str() {
+            "hides-second-page" if ping().is_err() => samples.truncate(samples.len() / 2),
+            "trims-one-of-four" if request.target.path == "c" => samples.retain(|(time, ..)| window.contains(*time)),
+            _ => {}
+        }
+        let rows = SERIES.table(samples);
         match self.flaw.as_str() {
             "misnames" => reply.rows(Layout::rowset(["t", "v", "q"])).push((FIRST, 0.0, GOOD)),
             "mistypes" => reply.rows(Layout::SERIES).push((FIRST, 0_i64, GOOD)),
@@ -104,6 +116,7 @@ impl Flawed {
             "downloads-history" => _ = http::get("source", "/everything").send()?,
             "parses-history" if window.end >= FIRST => pause(Duration::from_secs(1)),
             "parses-history" => {}
+            "asks-in-local-time" => return Ok(Some(Window { start: window.start - ZONE, end: window.end - ZONE })),
             "shares-a-session" => {
                 http::get("source", "/select")
                     .query("window", format!("[{},{}]", window.start.0, window.end.0))
@@ -118,7 +131,12 @@ impl Flawed {
     }
 
     fn samples(&self, window: Window) -> Result<Vec<Sample<Option<f64>>>> {
-        let sample = |n: u32| (FIRST + INTERVAL * n, (n % 9 != 4).then_some(f64::from(n * 7 % 11)), GOOD);
+        let time = |n: u32| match (self.flaw.as_str(), FIRST + INTERVAL * n) {
+            ("takes-milliseconds-for-ticks", time) => Ticks(time.unix_seconds() * 1000),
+            ("lives-in-another-zone", time) => time + ZONE,
+            (_, time) => time,
+        };
+        let sample = |n: u32| (time(n), (n % 9 != 4).then_some(f64::from(n * 7 % 11)), GOOD);
         let times: Vec<_> = (0..SAMPLES).map(|n| sample(n).0).collect();
         let due = window.select(&times);
         let mut samples: Vec<_> = (due.start as u32..due.end as u32).map(sample).collect();
