@@ -5,8 +5,11 @@ import { createServer } from "node:http";
 const TAGS = ["flow", "level", "pressure", "speed", "water temperature"];
 const STEP = 300_000;
 const NEWEST = Date.now() - (Date.now() % STEP);
-const TIMES = Array.from({ length: 20 * 288 + 1 }, (_, age) => new Date(NEWEST - age * STEP)).reverse();
+const COMMISSIONED = new Date("2026-01-05T08:00Z");
+const TIMES = [...Array.from({ length: 20 * 288 + 1 }, (_, age) => new Date(NEWEST - age * STEP)), COMMISSIONED].reverse();
 let requests = 0;
+
+const valueAt = (/** @type {Date} */ time) => (time === COMMISSIONED ? 12.75 : time.getUTCMinutes() / 2);
 
 /**
  * @param {URL} url
@@ -20,7 +23,7 @@ function answer(url) {
   const [first, last] = ["from", "to"]
     .map((key) => new Date(url.searchParams.get(key) ?? ""))
     .map((bound) => TIMES.findLastIndex((time) => time <= bound));
-  const samples = TIMES.slice(Math.max(first, 0), last + 1).map((time) => ({ time, value: time.getUTCMinutes() / 2 }));
+  const samples = TIMES.slice(Math.max(first, 0), last + 1).map((time) => ({ time, value: valueAt(time) }));
   return [200, page(url, samples, 2000)];
 }
 

@@ -11,8 +11,13 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 TAGS = ["flow", "level", "pressure", "speed", "water temperature"]
 STEP = 300
 NEWEST = datetime.fromtimestamp(datetime.now(UTC).timestamp() // STEP * STEP, UTC)
-TIMES = [NEWEST - timedelta(seconds=age) for age in range(20 * 86_400, -1, -STEP)]
+COMMISSIONED = datetime(2026, 1, 5, 8, tzinfo=UTC)
+TIMES = [COMMISSIONED] + [NEWEST - timedelta(seconds=age) for age in range(20 * 86_400, -1, -STEP)]
 REQUESTS = count()
+
+
+def sample(time: datetime) -> dict[str, object]:
+    return {"time": time.isoformat(), "value": 12.75 if time == COMMISSIONED else time.minute / 2}
 
 
 class Api(BaseHTTPRequestHandler):
@@ -30,7 +35,7 @@ class Api(BaseHTTPRequestHandler):
                 after_start, end = (bisect_right(TIMES, datetime.fromisoformat(query[key])) for key in ("from", "to"))
                 times = TIMES[max(after_start - 1, 0) : end]
                 total = len(times)
-                items = [{"time": time.isoformat(), "value": time.minute / 2} for time in times[offset : offset + 2000]]
+                items = [sample(time) for time in times[offset : offset + 2000]]
             case _:
                 return self.answer(404, "no such tag")
         offset += len(items)

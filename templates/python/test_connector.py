@@ -1,34 +1,32 @@
-import json
 import unittest
 from datetime import UTC, datetime
-from unittest.mock import patch
 
 import connector
-from bulkhead import GOOD, Request, SourceError
+from bulkhead import GOOD, SourceError
 from bulkhead.http import Response
-
-PAGES = {
-    "http://api/tags": {"items": ["flow"], "next": "https://inner.example/v1/tags?page=2"},
-    "http://api/tags?page=2": {"items": ["level"], "next": None},
-    "http://api/tags/flow/samples": {"items": [{"time": "2026-03-01T07:55:00Z", "value": 1.5}], "next": None},
-}
-MORNING = Request("flow", datetime(2026, 3, 1, 8, tzinfo=UTC), datetime(2026, 3, 1, 9, tzinfo=UTC))
+from bulkhead.testing import Harness, Sent
 
 
-def source(url: str) -> Response:
-    return Response(url, 200, json.dumps(PAGES[url.partition("?from=")[0]]).encode(), {"bulkhead-base-path": "/v1"})
+def source(request: Sent) -> object:
+    match request.path, request.query.get("page"):
+        case "/tags", None:
+            return {"items": ["flow"], "next": "https://inner.example/tags?page=2"}
+        case "/tags", "2":
+            return {"items": ["level"], "next": None}
+        case _:
+            return {"items": [{"time": "2026-03-01T07:55:00Z", "value": 1.5}], "next": None}
 
 
 class ConnectorTest(unittest.TestCase):
-    @patch("bulkhead.http.send", source)
     def test_lists_the_tags_of_every_page(self) -> None:
-        self.assertEqual(list(connector.describe({}).paths), ["flow", "level"])
+        self.assertEqual(list(Harness(connector, http={"api": source}).describe().paths), ["flow", "level"])
 
-    @patch("bulkhead.http.send", source)
     def test_keeps_the_leading_row(self) -> None:
-        rows = connector.get_range(MORNING, {}).rows
-        self.assertEqual(list(rows), [(datetime(2026, 3, 1, 7, 55, tzinfo=UTC), 1.5, GOOD)])
+        harness = Harness(connector, http={"api": source})
+        harness.describe()
+        rows = harness.get_range("flow", datetime(2026, 3, 1, 8, tzinfo=UTC), datetime(2026, 3, 1, 9, tzinfo=UTC))
+        self.assertEqual(rows, [(datetime(2026, 3, 1, 7, 55, tzinfo=UTC), 1.5, GOOD)])
 
-    @patch("bulkhead.http.send", lambda url: Response(url, 200, b"<html>Sign in</html>"))
     def test_a_web_page_is_not_an_empty_catalog(self) -> None:
-        self.assertRaises(SourceError, connector.describe, {})
+        harness = Harness(connector, http={"api": lambda request: Response("", 200, b"<html>Sign in</html>")})
+        self.assertRaises(SourceError, harness.describe)

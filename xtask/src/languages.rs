@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use bulkhead_toolchain::{COMPONENTIZE_PY, JCO, Packages, run};
+use bulkhead_toolchain::{COMPONENTIZE_PY, JCO, Packages, TARGET, run};
 
 use crate::{cargo, root, target_dir};
 
@@ -20,6 +20,11 @@ pub(crate) fn provide(tests: &mut Command) -> anyhow::Result<()> {
     tests.env("BULKHEAD_TEST_COMPONENTIZE_PY", COMPONENTIZE_PY.ensure("componentize-py")?.get_program());
     tests.env("BULKHEAD_TEST_JCO", JCO.ensure("jco")?.get_program());
     Ok(())
+}
+
+/// Test projects are built offline, and one depends on what chrono and rand take for the guests' target.
+pub(crate) fn fetch_crates(_: &mut Command) -> anyhow::Result<()> {
+    run(cargo().args(["fetch", "--locked", "--quiet", "--target", TARGET]))
 }
 
 pub(crate) fn lint() -> anyhow::Result<()> {

@@ -16,6 +16,7 @@ const REAL_THINGS: &[(&str, Provider)] = &[
     ("two Sparkplug publishers", provide::sparkplug_publishers),
     ("a proxy", provide::tinyproxy),
     ("Chromium", |tests| provide::debian_program(tests, "BULKHEAD_TEST_CHROMIUM", "chromium")),
+    ("ordinary crates", crate::languages::fetch_crates),
     ("the Python and JavaScript tools", crate::languages::provide),
 ];
 

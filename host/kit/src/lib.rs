@@ -1,13 +1,18 @@
 //! Starts connector projects in Rust, Python and JavaScript, and compiles them.
 
 mod compile;
+mod needs;
+mod refresh;
+mod rust;
 mod scaffold;
 mod sdk;
+mod time_zones;
 
 use std::path::Path;
 
 use anyhow::bail;
-pub use compile::{append_section, compile};
+pub use compile::{Options, compile};
+pub use refresh::{REPLACED, is_outdated, refresh};
 pub use scaffold::scaffold;
 
 /// What a connector is written in.

@@ -18,15 +18,19 @@ pub fn scaffold(folder: &Path, language: Language) -> anyhow::Result<String> {
 
     let name = connector_name(&path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy());
     for (path, text) in files(language, &name)? {
-        let path = folder.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(folder)).with_context(cannot_write)?;
-        fs::write(path, text).with_context(cannot_write)?;
+        write(folder, &path, &text)?;
     }
     Ok(name)
 }
 
+pub(crate) fn write(folder: &Path, path: &str, text: &str) -> anyhow::Result<()> {
+    let path = folder.join(path);
+    let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// A template's `.in` files take the connector's name. The suffix also hides them from cargo and git.
-fn files(language: Language, name: &str) -> anyhow::Result<Vec<(String, String)>> {
+pub(crate) fn files(language: Language, name: &str) -> anyhow::Result<Vec<(String, String)>> {
     let template = |folder| {
         embedded(folder).map(|(path, text)| match path.strip_suffix(".in") {
             Some(path) => (path.to_owned(), text.replace("{{name}}", name)),

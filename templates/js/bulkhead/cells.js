@@ -15,7 +15,7 @@ export function fromTicks(ticks) {
 }
 
 /** @param {Date} date */
-function toTicks(date) {
+export function toTicks(date) {
   return BigInt(date.getTime()) * TICKS_PER_MILLISECOND + UNIX_EPOCH;
 }
 

@@ -1,25 +1,53 @@
-// GET requests to `http://NEED/...`, where NEED is named in manifest.toml. The host supplies the address, TLS and
+// Requests to `http://NEED/...`, where NEED is named in manifest.toml. The host supplies the address, TLS and
 // credentials, follows redirects, and waits out a 429. `fetch` would lose the host's account of why a request failed.
 
+import { host } from "./host.js";
 import { SourceError } from "./index.js";
 
-/** What answers requests: the host in a component, and a stand-in in a test. */
+/**
+ * @typedef {object} Options
+ * @property {"GET" | "HEAD" | "POST"} [method]
+ * @property {Record<string, string>} [headers] The host denies those that carry credentials.
+ * @property {string | Uint8Array} [body]
+ */
+
 export const transport = {
-  /** @type {(url: URL) => Response} */
-  send(url) {
-    throw new Error(`there is no host to send ${url} to; in a test, mock transport.send`);
-  },
+  /**
+   * Sends a request just as it is given.
+   * @type {(url: URL, options?: Options) => Response}
+   */
+  send: (url, options = {}) => host.send(url, options),
 };
 
 /**
  * Sends a GET, and waits for the reply. A status such as 404 is a reply, not an error.
  * @param {string | URL} url
  * @param {Record<string, string>} [query]
+ * @param {Record<string, string>} [headers]
  */
-export function get(url, query = {}) {
+export function get(url, query = {}, headers = {}) {
+  return transport.send(withQuery(url, query), { headers });
+}
+
+/**
+ * Sends a POST that only reads. Both the manifest and the grant must list its path under `post_reads`.
+ * @param {string | URL} url
+ * @param {{ query?: Record<string, string>, json?: unknown } & Omit<Options, "method">} options
+ */
+export function post(url, { query = {}, headers = {}, json, body }) {
+  const named = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+  if (json !== undefined) named["content-type"] ??= "application/json";
+  return transport.send(withQuery(url, query), { method: "POST", headers: named, body: JSON.stringify(json) ?? body });
+}
+
+/**
+ * @param {string | URL} url
+ * @param {Record<string, string>} query
+ */
+function withQuery(url, query) {
   const target = new URL(url);
   for (const [name, value] of Object.entries(query)) target.searchParams.append(name, value);
-  return transport.send(target);
+  return target;
 }
 
 /** A whole reply. */
@@ -35,12 +63,13 @@ export class Response {
     this.status = status;
     this.text = text;
     this.headers = headers;
+    this.method = "GET";
   }
 
   /** The body of a successful reply. Anything else is the source's fault, and never an empty result. */
   json() {
     const { status, url } = this;
-    const answered = `http.${url.host}: GET ${url.pathname} answered`;
+    const answered = `http.${url.host}: ${this.method} ${url.pathname} answered`;
     if (status === 401 || status === 403) {
       throw new SourceError(`${answered} ${status}; check the credentials in grants.http.${url.host}`);
     }
@@ -55,12 +84,13 @@ export class Response {
   /**
    * Gets a link in this reply, such as that to its next page, from the same need whatever host it names.
    * @param {string} link
+   * @param {Record<string, string>} [headers]
    */
-  follow(link) {
+  follow(link, headers) {
     const base = this.headers.get("bulkhead-base-path") ?? "";
     const { origin, pathname, search } = this.url;
     const there = new URL(link, origin + base + pathname + search);
     const path = there.pathname.startsWith(`${base}/`) ? there.pathname.slice(base.length) : there.pathname;
-    return get(origin + path + there.search);
+    return get(origin + path + there.search, {}, headers);
   }
 }

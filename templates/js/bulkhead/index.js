@@ -2,6 +2,8 @@
 
 /** The OPC quality of a sound value. */
 export const GOOD = 192;
+/** The OPC quality of a doubtful value. */
+export const UNCERTAIN = 64;
 /** The OPC quality of a value that cannot be trusted. */
 export const BAD = 0;
 
@@ -21,6 +23,18 @@ export const BAD = 0;
  * @property {Iterable<[string, Layout]>} [templates] Such as `Truck/[Id]`, or `Mill/[Tag:path]`, which admits `/`.
  * @property {number} [refreshSeconds] How soon `describe` should run again.
  * @property {Iterable<[string, { unit?: string, description?: string }]>} [labels] By path or template, for people.
+ * @property {Iterable<Note>} [notes]
+ * @property {Iterable<string>} [pushed] The paths and templates whose live values the connector emits.
+ * @property {number} [pollSeconds] How often the host should poll the others, unless the operator has said.
+ * @property {number} [reachSeconds] How far before a window the leading row is searched for, if the search gives up.
+ */
+
+/**
+ * A remark for the operator. A warning says that not all is served, and an error that something is not.
+ * @typedef {object} Note
+ * @property {"info" | "warning" | "error"} severity
+ * @property {string} text
+ * @property {string} [path] The path that it is about, with those below it, if not all.
  */
 
 /**

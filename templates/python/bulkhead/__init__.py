@@ -1,12 +1,14 @@
 """What a connector's `describe` and `get_range` take and give. It needs no WebAssembly, so tests run natively."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
 GOOD = 192
 """The OPC quality of a sound value."""
+UNCERTAIN = 64
+"""The OPC quality of a doubtful value."""
 BAD = 0
 """The OPC quality of a value that cannot be trusted."""
 
@@ -49,6 +51,16 @@ class Label:
 
 
 @dataclass(frozen=True)
+class Note:
+    """A remark for the operator. A warning says that not all is served, and an error that something is not."""
+
+    severity: Literal["info", "warning", "error"]
+    text: str
+    path: str | None = None
+    """The path that it is about, with those below it, if not all."""
+
+
+@dataclass(frozen=True)
 class Catalog:
     """Everything that a connector serves."""
 
@@ -59,6 +71,13 @@ class Catalog:
     """How soon `describe` should run again."""
     labels: Mapping[str, Label] = field(default_factory=dict)
     """By path or template."""
+    notes: Sequence[Note] = ()
+    pushed: Collection[str] = ()
+    """The paths and templates whose live values the connector emits. The host polls the others."""
+    poll_interval: timedelta | None = None
+    """How often the host should poll, unless the operator has said."""
+    reach: timedelta | None = None
+    """How far before a window the leading row is searched for, if the search gives up."""
 
 
 @dataclass(frozen=True)

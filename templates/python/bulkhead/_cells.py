@@ -1,15 +1,10 @@
-"""Between Python's values and the host's columns.
-
-Cells are checked here because the bindings trap on a wrong one, with no word of which it was.
-"""
+"""Checks cells, because the bindings trap on a wrong one, with no word of which it was."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from operator import index
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
-
-from wit_world.imports import bulkhead_connector_types as wit
 
 from . import Kind, Layout
 
@@ -46,40 +41,26 @@ def only(expected: type) -> Callable[[object], object]:
     return convert
 
 
-class Encoding(NamedTuple):
-    kind: wit.Kind
-    values: Callable[[list[Any]], wit.Values]
-    convert: Callable[[Any], object]
-    in_place_of_null: object
-
-
-ENCODINGS: dict[Kind, Encoding] = {
-    "date-time": Encoding(wit.Kind.DATE_TIME, wit.Values_DateTime, to_ticks, 0),
-    "double": Encoding(wit.Kind.DOUBLE, wit.Values_Double, float, 0.0),
-    "int": Encoding(wit.Kind.INT, wit.Values_Int, integer(32), 0),
-    "long": Encoding(wit.Kind.LONG, wit.Values_Long, integer(64), 0),
-    "boolean": Encoding(wit.Kind.BOOLEAN, wit.Values_Boolean, only(bool), False),
-    "text": Encoding(wit.Kind.TEXT, wit.Values_Text, only(str), ""),
-    "guid": Encoding(wit.Kind.GUID, wit.Values_Guid, lambda cell: str(UUID(str(cell))), str(UUID(int=0))),
+CONVERSIONS: dict[Kind, Callable[[Any], object]] = {
+    "date-time": to_ticks,
+    "double": float,
+    "int": integer(32),
+    "long": integer(64),
+    "boolean": only(bool),
+    "text": only(str),
+    "guid": lambda cell: str(UUID(str(cell))),
 }
 
 
-def schema(layout: Layout) -> wit.Schema:
-    fields = [wit.Field(name, ENCODINGS[kind].kind) for name, kind in layout.columns.items()]
-    return wit.Schema(fields, layout.time_axis)
-
-
-def columns(layout: Layout, rows: Sequence[Sequence[object]]) -> list[wit.Column]:
+def by_column(layout: Layout, rows: Sequence[Sequence[object]]) -> list[list[Any]]:
+    """Each column's cells as the host takes them, with `None` for null."""
     if any(len(row) != len(layout.columns) for row in rows):
         raise ValueError(f"each row must have one cell for each of {', '.join(layout.columns)}")
-    by_column = zip(layout.columns.items(), zip(*rows, strict=True), strict=True)
-    return [column(name, kind, cells) for (name, kind), cells in by_column]
-
-
-def column(name: str, kind: Kind, cells: Sequence[object]) -> wit.Column:
-    _, values, convert, in_place_of_null = ENCODINGS[kind]
-    try:
-        converted = [in_place_of_null if cell is None else convert(cell) for cell in cells]
-    except (TypeError, ValueError, OverflowError) as error:
-        raise TypeError(f"a cell does not fit the {kind} column {name}: {error}") from None
-    return wit.Column(name, values(converted), [cell is None for cell in cells] if None in cells else [])
+    columns = []
+    for position, (name, kind) in enumerate(layout.columns.items()):
+        convert = CONVERSIONS[kind]
+        try:
+            columns.append([None if row[position] is None else convert(row[position]) for row in rows])
+        except (TypeError, ValueError, OverflowError) as error:
+            raise TypeError(f"a cell does not fit the {kind} column {name}: {error}") from None
+    return columns

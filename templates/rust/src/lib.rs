@@ -1,9 +1,10 @@
 use bulkhead_sdk::prelude::*;
 
 /// A tank that fills once an hour. The fields are its `settings` in bulkhead.toml.
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Tank {
+    /// The time between samples. Left out, a minute.
     interval: Option<Period>,
 }
 

@@ -20,6 +20,19 @@ async fn a_wrong_manifest_is_shown_at_its_line() {
 }
 
 #[tokio::test]
+async fn a_wrong_schema_or_crate_type_is_named() {
+    let project = Project::new("pump", "js").await;
+    project.edit("settings.schema.json", "\"object\"", "\"table\"");
+    assert_fails(&project.bulkhead(&["build"]).await, 2, "settings.schema.json is not a valid schema");
+
+    let project = Project::new("pump", "rust").await;
+    project.edit("Cargo.toml", "cdylib", "rlib");
+    let built = project.bulkhead(&["build"]).await;
+    assert_fails(&built, 2, "put crate-type = [\"cdylib\"] under [lib]");
+    assert!(!built.stderr.contains("Compiling"), "{built:#?}");
+}
+
+#[tokio::test]
 async fn a_missing_toolchain_gets_the_command_that_installs_it() {
     for (language, command) in [
         ("rust", "\n    rustup target add wasm32-unknown-unknown"),

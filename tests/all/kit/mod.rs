@@ -2,6 +2,8 @@
 //!
 //! `wit-0.1.0` is the WIT as first released, which `host/kit/tests/wit.rs` holds today's to.
 
+mod capabilities;
+mod crates;
 mod mistakes;
 mod rust;
 mod scripts;
@@ -38,6 +40,12 @@ impl Project {
         let text = self.read(path);
         assert!(text.contains(old), "{path} lacks {old:?}");
         self.write(path, &text.replace(old, new));
+    }
+
+    /// Turns the template's example into a statement.
+    fn state_known_values(&self) {
+        let text = self.read("known-values.toml");
+        self.write("known-values.toml", &text[text.find("# [[known]]").unwrap()..].replace("# ", ""));
     }
 
     /// Makes a command run in the project. The workspace's own build has fetched, and mostly compiled, what it needs.

@@ -1,6 +1,6 @@
 //! The Python and JavaScript templates, against their sample APIs.
 //!
-//! Each component takes long to compile, so there is one for each language. It wraps the template's connector in
+//! Each component takes long to compile, so there are few for each language. It wraps the template's connector in
 //! `extras.*`, which changes nothing unless a setting asks for the paths that exercise the helper.
 
 use std::fs;
@@ -62,12 +62,22 @@ async fn exercise(script: Script) {
     project.edit("bulkhead.toml", "http://127.0.0.1:8700/v1", &url);
     reads_every_page(&project).await;
     api.line(" 429").await;
-    project.bulkhead(&["check", "--config", "bulkhead.toml", "mill-api"]).await.exited(0);
+    project.state_known_values();
+    let checked = project.bulkhead(&["check", "--config", "bulkhead.toml", "mill-api"]).await;
+    assert!(checked.exited(0).contains("ok       known-values"), "{checked:#?}");
+    let audited = project.bulkhead(&["audit", "plugin.wasm", "--fail-on", "warning"]).await;
+    assert!(
+        !audited.exited(0).contains("UNEXPLAINED") && audited.stdout.contains("It takes no settings"),
+        "{audited:#?}"
+    );
 
     project.edit("bulkhead.toml", "plugin =", "settings.extras = true\nplugin =");
     assert!(project.bulkhead(&["paths"]).await.exited(0).contains("m³"));
     converts_every_kind(&project).await;
     blames_whoever_can_mend_it(&project).await;
+
+    project.write(&connector, "");
+    assert_fails(&project.bulkhead(&["build"]).await, 2, "`describe`");
 }
 
 async fn reads_every_page(project: &Project) {
@@ -77,7 +87,7 @@ async fn reads_every_page(project: &Project) {
     }
     let all =
         project.bulkhead(&["query", "mill-api/water temperature", "--from", "0001-01-01", "--format", "csv"]).await;
-    assert_eq!(all.exited(0).lines().skip(1).count(), 20 * 288 + 1);
+    assert_eq!(all.exited(0).lines().skip(1).count(), 20 * 288 + 2);
 }
 
 async fn converts_every_kind(project: &Project) {
