@@ -6,11 +6,12 @@ use std::{env, fs, process::Command, process::Stdio};
 use anyhow::{Context, ensure};
 use bulkhead_toolchain::run as execute;
 
-use crate::{cargo, provide, root, target_dir};
+use crate::{cargo, provide, root, sbom, target_dir};
 
 /// Files and folders of the checkout, and the folder under the prefix that each goes into.
 const CONTENTS: &[(&str, &str)] = &[
     ("packaging/bulkhead.service", "lib/systemd/system"),
+    ("packaging/prometheus/bulkhead.rules.yml", "share/bulkhead"),
     ("README.md", "share/doc/bulkhead"),
     ("docs", "share/doc/bulkhead"),
     ("examples/bulkhead.toml", "share/doc/bulkhead/examples"),
@@ -40,13 +41,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         }
     };
     let release = Release::new(binary)?;
+    println!("{}", release.sbom.display());
     println!("{}", release.tarball()?.display());
     println!("{}", release.debian_package().context("the tarball is built, but not the Debian package")?.display());
     Ok(fs::remove_dir_all(&release.staging)?)
 }
 
 struct Release {
+    /// Without its symbols.
     binary: PathBuf,
+    sbom: PathBuf,
     version: String,
     out: PathBuf,
     staging: PathBuf,
@@ -62,7 +66,11 @@ impl Release {
         if staging.exists() {
             fs::remove_dir_all(&staging)?;
         }
-        Ok(Self { version: version.into(), binary, out, staging })
+        let (stripped, sbom) = (staging.join("bulkhead"), out.join(format!("bulkhead-{version}.cdx.json")));
+        copy(&binary, &stripped)?;
+        execute(Command::new("strip").arg(&stripped))?;
+        write(&sbom, sbom::of(&stripped)?)?;
+        Ok(Self { version: version.into(), binary: stripped, sbom, out, staging })
     }
 
     fn tarball(&self) -> anyhow::Result<PathBuf> {
@@ -102,6 +110,7 @@ impl Release {
     /// Puts `etc` in `tree`, and all else in `prefix`. Zsh names its folder differently under each prefix.
     fn lay_out(&self, tree: &Path, prefix: &Path, zsh_folder: &str) -> anyhow::Result<()> {
         copy(&self.binary, &prefix.join("bin/bulkhead"))?;
+        copy(&self.sbom, &prefix.join("share/doc/bulkhead/bulkhead.cdx.json"))?;
         for (source, folder) in CONTENTS {
             let source = root().join(source);
             copy(&source, &prefix.join(folder).join(source.file_name().unwrap_or_default()))?;
@@ -150,7 +159,7 @@ fn make_public(tree: &Path) -> anyhow::Result<()> {
 }
 
 /// What a command prints, without the line ending.
-fn output(command: &mut Command) -> anyhow::Result<String> {
+pub(crate) fn output(command: &mut Command) -> anyhow::Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;
     ensure!(output.status.success(), "{program} failed ({})", output.status);

@@ -5,6 +5,7 @@ mod dist;
 mod languages;
 mod lint;
 mod provide;
+mod sbom;
 mod test;
 
 use std::path::{Path, PathBuf};

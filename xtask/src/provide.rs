@@ -74,6 +74,12 @@ pub(crate) fn sparkplug_publishers(tests: &mut Command) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The reader that the Arrow replies are tested with.
+pub(crate) fn pyarrow(tests: &mut Command) -> anyhow::Result<()> {
+    tests.env("BULKHEAD_TEST_PYARROW", Packages::PyPi(&["pyarrow==27.0.0"]).ensure_module("pyarrow")?);
+    Ok(())
+}
+
 /// The broker, and the subscriber that the benchmark measures beside the host.
 pub(crate) fn mosquitto_with_clients(bench: &mut Command) -> anyhow::Result<()> {
     debian("mosquitto-clients", || on_path("mosquitto_sub"))?;

@@ -14,6 +14,7 @@ const REAL_THINGS: &[(&str, Provider)] = &[
     ("two OPC UA servers", provide::opcua_servers),
     ("an OCI registry", |tests| provide::debian_program(tests, "BULKHEAD_TEST_REGISTRY", "docker-registry")),
     ("two Sparkplug publishers", provide::sparkplug_publishers),
+    ("pyarrow", provide::pyarrow),
     ("a proxy", provide::tinyproxy),
     ("Chromium", |tests| provide::debian_program(tests, "BULKHEAD_TEST_CHROMIUM", "chromium")),
     ("ordinary crates", crate::languages::fetch_crates),

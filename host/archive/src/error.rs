@@ -36,6 +36,11 @@ pub enum Error {
     /// Another writer held the archive for too long.
     #[error("another process has been writing to the archive for over a minute; try again when it is done")]
     Busy,
+    /// Another host may be the writer.
+    #[error(
+        "this host does not hold the lease in the archive's database, so it may not write; if it is the holder, name that database in lease.url"
+    )]
+    Fenced,
     /// The server is out of reach. If it went during a commit the write may have happened; repeating it is harmless.
     #[error("cannot reach the archive's PostgreSQL server: {0}")]
     Unavailable(String),

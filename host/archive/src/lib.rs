@@ -23,14 +23,17 @@
 //! ```
 
 mod archive;
+mod backup;
 mod batch;
 mod cell;
 mod checkpoint;
 mod config;
 mod definition;
+mod delete;
 mod error;
 mod header;
 mod layout;
+mod lease;
 mod merge;
 mod migrate;
 mod read;
@@ -44,10 +47,12 @@ mod write;
 pub use archive::Archive;
 pub use batch::{Batch, MAX_BATCH_BYTES};
 pub use config::{ArchiveConfig, ArchiveKind, Order, PrecedenceKey, RollupConfig};
+pub use delete::Deletion;
 pub use error::Error;
 pub use header::State;
 pub use layout::{Schemas, TIMESTAMP, WINDOW_END};
+pub use lease::{Lease, LeaseConfig, LeaseState, Tenure};
 pub use migrate::FORMAT;
 pub use rollup::{Aggregate, Bucket};
-pub use status::{RollupStatus, Stale, Status};
+pub use status::{Measures, RollupStatus, Stale, Status};
 pub use write::Written;

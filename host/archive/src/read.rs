@@ -6,10 +6,11 @@ use crate::Error;
 use crate::cell::{Cell, cells, damaged, split};
 use crate::error::Result;
 use crate::layout::View;
-use crate::transaction::Transaction;
+use crate::transaction::{Key, Transaction};
 
-const ANCHORS: &str =
+pub(crate) const ANCHORS: &str =
     "series JOIN samples ON samples.series = series.id AND starts = anchor_starts AND ends = anchor_ends";
+const ROWS_PER_PAGE: i64 = 8192;
 
 /// Stops a read as soon as its answer is too large.
 pub(crate) struct Budget {
@@ -55,6 +56,13 @@ impl Transaction<'_> {
             "{table} WHERE series = ? AND (starts, ends) >= (?, ?) AND starts <= ? ORDER BY starts, ends LIMIT ?"
         );
         self.table(view, &rows, cells![series.id, start, end, window.end.0, enough], max_bytes).map(Some)
+    }
+
+    /// The rows of `series` that come after `last` and start by `end`, as many as make a page.
+    pub(crate) fn page(&mut self, series: &str, last: Key, end: i64) -> Result<Table> {
+        let id = self.find_series(series)?.map_or(-1, |series| series.id);
+        let rows = "samples WHERE series = ? AND (starts, ends) > (?, ?) AND starts <= ? ORDER BY starts, ends LIMIT ?";
+        self.table(&self.layout.series_view(), rows, cells![id, last.start, last.end, end, ROWS_PER_PAGE], usize::MAX)
     }
 
     pub(crate) fn anchor(&mut self, series: &str) -> Result<Option<Table>> {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::cell::{Cell, cells, damaged, split};
 use crate::error::Result;
 use crate::header::Header;
+use crate::read::ANCHORS;
 use crate::rollup::Rollup;
 use crate::transaction::Transaction;
 use crate::{ArchiveKind, State};
@@ -58,6 +59,17 @@ pub struct Stale {
     pub to: Timestamp,
 }
 
+/// What the metrics show of an archive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Measures {
+    /// On disk.
+    pub bytes: i64,
+    /// Of all series together.
+    pub rows: i64,
+    /// By connector, the end of the newest row that it wrote and that is still a series' newest, up to the present.
+    pub newest: Vec<(String, Ticks)>,
+}
+
 impl Status {
     /// Of an archive that is configured, and that no host has opened yet.
     pub fn before_creation(name: &str, kind: ArchiveKind) -> Self {
@@ -100,6 +112,21 @@ impl Transaction<'_> {
             status.rollups.insert(rollup.name.clone(), self.rollup_status(rollup)?);
         }
         Ok(status)
+    }
+
+    pub(crate) fn measures(&mut self) -> Result<Measures> {
+        let size = self.sql.size();
+        let newest = format!(
+            "SELECT writers.name, MAX(ends) FROM {ANCHORS} JOIN writers ON writers.id = writer WHERE starts <= ? GROUP BY writers.name"
+        );
+        Ok(Measures {
+            bytes: self.sql.int(size, &[])?.unwrap_or(0),
+            rows: self.sql.int("SELECT CAST(SUM(row_count) AS BIGINT) FROM series", &[])?.unwrap_or(0),
+            newest: self.sql.all(&newest, cells![self.now], |row| {
+                let ([name, time], _) = split(row)?;
+                Ok((name.text()?.to_owned(), Ticks(time.int()?)))
+            })?,
+        })
     }
 
     fn rollup_status(&mut self, rollup: &Rollup) -> Result<RollupStatus> {

@@ -80,8 +80,8 @@ impl Connector {
                     facts.sha256
                 )));
             }
-            connector.reach = reach(manifest, Some(grants));
-            connector.side_effects = Some(SideEffects::of(&manifest.needs, Some(grants)));
+            connector.reach = reach(manifest, Some(grants), config.base_dir());
+            connector.side_effects = Some(SideEffects::of(&manifest.needs, Some(grants), config.base_dir()));
             connector.plugin = Some(facts);
             ensure!(pin.is_none_or(|pin| pin == code.plugin.digest()), "{origin} is not the pinned code; find out why");
             code.admit(&config.trust)

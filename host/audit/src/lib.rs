@@ -5,6 +5,7 @@
 mod connector;
 mod diff;
 mod finding;
+pub mod history;
 mod imports;
 mod plugin;
 mod reach;
@@ -12,6 +13,8 @@ mod sarif;
 mod side_effects;
 mod text;
 mod words;
+
+use std::path::Path;
 
 use bulkhead_runtime::deploy::{Builtins, Fetched};
 use bulkhead_runtime::{Config, audit_log, config::Origin};
@@ -46,7 +49,8 @@ impl Report {
         let diff = old.map(|old| Box::new(diff::Diff::between(old, &plugin)));
         let remarks = plugin.remarks().into_iter().chain(diff.iter().flat_map(|diff| diff.remarks(&plugin)));
         let findings = remarks.map(|remark| remark.in_file(&plugin.origin)).collect();
-        let (reach, side_effects) = (reach(manifest, None), SideEffects::of(&manifest.needs, None));
+        let (reach, side_effects) =
+            (reach(manifest, None, Path::new("")), SideEffects::of(&manifest.needs, None, Path::new("")));
         Ok(Self::new(Subject::Plugin { plugin: plugin.into(), reach, side_effects, diff }, findings))
     }
 

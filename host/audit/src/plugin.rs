@@ -1,6 +1,6 @@
 //! What a plugin's bytes say of it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Context;
 use bulkhead_net::excerpt;
@@ -129,7 +129,7 @@ impl Facts {
             }
         }
         // A URL, a header or a statement can carry whatever the plugin has read.
-        let explained = self.asked.explain(None).into_iter();
+        let explained = self.asked.explain(None, Path::new("")).into_iter();
         let senders = explained.filter(|(_, reach)| reach.as_ref().is_some_and(|reach| reach.carries_data_out));
         for (sender, _) in senders.filter(|_| self.needs.len() > 1) {
             let others = list(self.needs.iter().map(|need| &need.capability).filter(|need| **need != sender));

@@ -1,5 +1,7 @@
 //! What a plugin can reach in each phase, in plain words.
 
+use std::path::Path;
+
 use bulkhead_sandbox::capability::Phases;
 use bulkhead_sandbox::{Grants, Manifest};
 use serde::Serialize;
@@ -35,8 +37,9 @@ const FOR_EVERY_PLUGIN: [(&str, &str, Phases); 8] = [
 ];
 
 /// A row for each need, and then the rows that all plugins share. Without `grants`, each need counts as granted in full.
-pub fn reach(manifest: &Manifest, grants: Option<&Grants>) -> Vec<Reach> {
-    let needs = manifest.needs.explain(grants).into_iter().map(|(need, reach)| match reach {
+/// It reads the files that name the servers, which start at `base_dir`.
+pub fn reach(manifest: &Manifest, grants: Option<&Grants>, base_dir: &Path) -> Vec<Reach> {
+    let needs = manifest.needs.explain(grants, base_dir).into_iter().map(|(need, reach)| match reach {
         Some(reach) => Reach::new(need, &reach.target, reach.phases),
         None => Reach::new(need, "nothing, as it is not granted", NO),
     });
@@ -58,7 +61,7 @@ mod tests {
         let manifest = "name = 'fleet'\nversion = '1'\n\
                         needs.http.api = { reason = '', paths = ['/v1/**'], post_reads = ['/search'] }";
         let grants: Option<Grants> = grants.map(|text| toml::from_str(text).unwrap());
-        let row = reach(&Manifest::parse(manifest.as_bytes()).unwrap(), grants.as_ref()).remove(0);
+        let row = reach(&Manifest::parse(manifest.as_bytes()).unwrap(), grants.as_ref(), Path::new("")).remove(0);
         (row.target, row.get_range)
     }
 

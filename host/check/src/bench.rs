@@ -31,7 +31,7 @@ impl<'a> Bench<'a> {
         let config = subject.config;
         let sandbox = Sandbox::new(config.host.sandbox_options(cache_dir(config)?))?;
         let code = sandbox.compile(subject.plugin).await?;
-        let archives = Archives::default().reconfigured(config.archive_settings(false));
+        let archives = Archives::default().reconfigured(config.archive_settings(false, None));
         let host = HostContext { connector: subject.name.into(), ..config.host_context(archives, false) };
         let scratch = tempfile::tempdir().context("cannot make a temporary folder for the index")?;
         Ok(Self { subject, meter: Arc::default(), sandbox, code, host, scratch })

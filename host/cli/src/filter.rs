@@ -1,6 +1,7 @@
 //! `--from`, `--to`, `--where` and `--order-by`, which are written as in SQL.
 
 use anyhow::{Context, bail, ensure};
+use bulkhead_model::read::{Local, Zone};
 use bulkhead_model::{Comparison, Direction, Expr, Kind, Period, Predicate, Schema, SortKey, Ticks, Value};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 use sqlparser::{dialect::GenericDialect, parser::Parser, parser::ParserError, tokenizer::Token};
@@ -8,25 +9,33 @@ use sqlparser::{dialect::GenericDialect, parser::Parser, parser::ParserError, to
 /// Far above what anyone types, and low enough that a chain of `AND`s cannot overflow the stack.
 const MAX_LENGTH: usize = 4096;
 
-/// Reads RFC 3339, a date or time without an offset as UTC, `now`, or a time before now such as `-2h`.
+/// As [`time_in`], for UTC.
 pub(crate) fn time(text: &str) -> anyhow::Result<Ticks> {
+    time_in(text, &Zone::default())
+}
+
+/// Reads RFC 3339, a date or time without an offset in `zone`, `now`, or a time before now such as `-2h`.
+pub(crate) fn time_in(text: &str, zone: &Zone) -> anyhow::Result<Ticks> {
     let text = text.trim();
     let now = bulkhead_sandbox::now();
     if let Some(ago) = text.strip_prefix("now-").or(text.strip_prefix('-')) {
         return Ok(now - ago.parse::<Period>()?.get());
     }
-    let utc = || {
-        text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time)).map(Ticks::from)
-    };
-    let parsed = if text == "now" { Ok(now) } else { text.parse().or_else(|_| utc()) };
-    parsed
-        .ok()
-        .with_context(|| format!("{text:?} is not a time; write 2026-03-01, 2026-03-01T08:00:00+01:00, now or -2h"))
+    if let Ok(instant) = if text == "now" { Ok(now) } else { text.parse() } {
+        return Ok(instant);
+    }
+    let wall = text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time)).ok();
+    let wall = wall
+        .with_context(|| format!("{text:?} is not a time; write 2026-03-01, 2026-03-01T08:00:00+01:00, now or -2h"))?;
+    match zone.clone().locate(wall.into(), None) {
+        Local::Once(instant) | Local::Skipped(instant) => Ok(instant),
+        Local::Twice(..) => bail!("the clocks showed {text:?} twice; add its offset, such as +01:00"),
+    }
 }
 
 /// Reads a condition such as `Value > 5 AND NOT (Mode = 'off')`.
-pub(crate) fn condition(text: &str, schema: &Schema) -> anyhow::Result<Predicate> {
-    parse(text, Parser::parse_expr).and_then(|expr| predicate(&expr, schema)).context("cannot use --where")
+pub(crate) fn condition(text: &str, schema: &Schema, zone: &Zone) -> anyhow::Result<Predicate> {
+    parse(text, Parser::parse_expr).and_then(|expr| predicate(&expr, schema, zone)).context("cannot use --where")
 }
 
 /// Reads sort keys such as `Value DESC, Timestamp`.
@@ -53,19 +62,23 @@ fn parse<T>(text: &str, rule: impl FnOnce(&mut Parser<'static>) -> Result<T, Par
     Ok(parsed)
 }
 
-fn predicate(expr: &ast::Expr, schema: &Schema) -> anyhow::Result<Predicate> {
+fn predicate(expr: &ast::Expr, schema: &Schema, zone: &Zone) -> anyhow::Result<Predicate> {
     const SUPPORTED: &str = "compare with =, <>, <, <=, > or >=, and combine with AND, OR and NOT";
     let (left, op, right) = match expr {
-        ast::Expr::Nested(inner) => return predicate(inner, schema),
+        ast::Expr::Nested(inner) => return predicate(inner, schema, zone),
         ast::Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
-            return Ok(Predicate::Not(predicate(expr, schema)?.into()));
+            return Ok(Predicate::Not(predicate(expr, schema, zone)?.into()));
         }
         ast::Expr::BinaryOp { left, op, right } => (left, op, right),
         other => bail!("{other} is not a condition that Atlas can send; {SUPPORTED}"),
     };
     let op = match op {
-        BinaryOperator::And => return Ok(Predicate::And(vec![predicate(left, schema)?, predicate(right, schema)?])),
-        BinaryOperator::Or => return Ok(Predicate::Or(vec![predicate(left, schema)?, predicate(right, schema)?])),
+        BinaryOperator::And => {
+            return Ok(Predicate::And(vec![predicate(left, schema, zone)?, predicate(right, schema, zone)?]));
+        }
+        BinaryOperator::Or => {
+            return Ok(Predicate::Or(vec![predicate(left, schema, zone)?, predicate(right, schema, zone)?]));
+        }
         BinaryOperator::Eq => Comparison::Eq,
         BinaryOperator::NotEq => Comparison::Neq,
         BinaryOperator::Lt => Comparison::Lt,
@@ -74,17 +87,17 @@ fn predicate(expr: &ast::Expr, schema: &Schema) -> anyhow::Result<Predicate> {
         BinaryOperator::GtEq => Comparison::Gte,
         other => bail!("Atlas has no operator {other}; {SUPPORTED}"),
     };
-    Ok(Predicate::Compare { op, left: operand(left, right, schema)?, right: operand(right, left, schema)? })
+    Ok(Predicate::Compare { op, left: operand(left, right, schema, zone)?, right: operand(right, left, schema, zone)? })
 }
 
 /// A literal takes its kind from the column that it is compared with, which is how text becomes a time.
-fn operand(expr: &ast::Expr, other: &ast::Expr, schema: &Schema) -> anyhow::Result<Expr> {
+fn operand(expr: &ast::Expr, other: &ast::Expr, schema: &Schema, zone: &Zone) -> anyhow::Result<Expr> {
     if let Some(name) = column(expr, schema)? {
         return Ok(Expr::Field(name.as_str().into()));
     }
     let kind = column(other, schema)?.and_then(|name| schema.kind_of(&name));
     let value = match (literal(expr)?, kind) {
-        (Value::String(text), Some(Kind::DateTime)) => time(&text)?.into(),
+        (Value::String(text), Some(Kind::DateTime)) => time_in(&text, zone)?.into(),
         (Value::String(text), Some(Kind::Guid)) => text.to_lowercase().into(),
         (value @ (Value::Int(_) | Value::Double(_)), Some(Kind::Double | Kind::Int | Kind::Long))
         | (value @ Value::String(_), Some(Kind::String))
@@ -135,7 +148,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<String, String> {
-        condition(text, &Schema::series(Kind::Double))
+        condition(text, &Schema::series(Kind::Double), &Zone::default())
             .map(|read| read.to_string())
             .map_err(|error| format!("{error:#}"))
     }

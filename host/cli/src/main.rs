@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod export;
 mod filter;
 mod logging;
 mod output;

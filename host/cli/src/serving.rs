@@ -68,7 +68,7 @@ impl Serving {
         let console = console::start(host.clone(), link.clone(), simulator.is_some()).await?;
         tokio::spawn(return_freed_memory());
         let shutdown = CancellationToken::new();
-        let link = tokio::spawn(link.run(shutdown.clone()));
+        let link = tokio::spawn(host.clone().serve(link, shutdown.clone()));
         Ok(Self { host, simulator, console, shutdown, link, config_file })
     }
 
@@ -97,9 +97,10 @@ impl Serving {
             () = reloading => {}
         }
         tracing::info!("stopping once the running calls have finished; signal again to stop now");
+        let host = self.host.clone();
         tokio::select! {
             stopped = self.stop() => stopped,
-            () = signals.stop() => Ok(()),
+            () = signals.stop() => Ok(tokio::task::spawn_blocking(move || host.close_audit_log()).await?),
         }
     }
 
@@ -108,7 +109,7 @@ impl Serving {
         self.shutdown.cancel();
         self.link.await?;
         // The console holds the host until the process ends, and by then the demo has removed its state folder.
-        Ok(tokio::task::spawn_blocking(move || self.host.flush_audit_log()).await?)
+        Ok(tokio::task::spawn_blocking(move || self.host.close_audit_log()).await?)
     }
 }
 

@@ -57,6 +57,16 @@ impl Client {
         self.policy.grant.rate.is_some()
     }
 
+    /// Whether anything listens at the origin. It sends nothing, as no path is known to be harmless. Behind a proxy,
+    /// only a request can tell.
+    pub async fn try_connection(&self, patience: std::time::Duration) -> Result<(), String> {
+        let Grant { url, proxy: None, .. } = &self.policy.grant else { return Ok(()) };
+        let address = (bulkhead_net::bare_host(url), url.port_or_known_default().unwrap_or_default());
+        let connected = tokio::time::timeout(patience, tokio::net::TcpStream::connect(address)).await;
+        let connected = connected.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        connected.map(drop).map_err(|error| format!("cannot connect to {}: {error}; check `url`", self.origin()))
+    }
+
     /// Runs `work` under the grant's `timeout`.
     pub(crate) async fn in_time<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let timeout = self.policy.grant.timeout;

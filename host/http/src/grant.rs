@@ -32,11 +32,13 @@ pub struct Need {
 }
 
 /// `grants.http.NAME` in the configuration.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct Grant {
     /// The origin, perhaps with a base path that goes before every path of the plugin's.
     #[serde(deserialize_with = "base_url")]
+    #[schemars(with = "String")]
     pub url: Url,
     /// Narrows the need's `paths`. `None` leaves them as they are, and an empty list denies.
     pub paths: Option<Vec<PathPattern>>,
@@ -57,6 +59,7 @@ pub struct Grant {
     pub query_key: Option<NamedSecret>,
     /// Whom to trust, and whom to present.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// What every request goes through, those for a token too.
     pub proxy: Option<ProxyConfig>,
@@ -69,13 +72,14 @@ pub struct Grant {
     #[serde(default = "default_max_requests")]
     pub max_requests: NonZeroU32,
     /// Bytes of replies in one call, after decompression. `None` limits only those that are held at once.
+    #[schemars(with = "Option<bulkhead_net::Size>")]
     pub max_bytes: Option<ByteSize>,
 }
 
 bulkhead_net::deserialize_with_tls!(Grant);
 
 /// The `basic` table of a grant.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Basic {
     /// Who signs in.
@@ -85,7 +89,7 @@ pub struct Basic {
 }
 
 /// The `header` or `query_key` table of a grant.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NamedSecret {
     /// The name of the header or parameter.
@@ -169,8 +173,9 @@ fn default_max_requests() -> NonZeroU32 {
 }
 
 /// A regular expression that the whole of a query parameter's decoded value must match.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct ValuePattern {
     text: String,
     whole: Regex,

@@ -17,8 +17,9 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 /// So many requests in a period: `"10/s"` or `"100/15m"`. They are spaced evenly, so no such period holds more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Rate {
     /// How many.
     pub requests: NonZeroU32,

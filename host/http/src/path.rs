@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 /// assert!(wide.covers(&narrow) && !narrow.covers(&wide));
 /// # Ok::<(), String>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct PathPattern {
     text: String,

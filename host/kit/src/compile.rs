@@ -26,13 +26,13 @@ pub fn compile(folder: &Path, language: Language, options: Options<'_>) -> anyho
             needs::select(folder, language, options.capabilities)?;
             let modules = tempfile::tempdir()?;
             time_zones::write_python_module(modules.path())?;
-            tool.args(["--quiet", "--wit-path", "wit", "componentize", "bulkhead._component"]);
+            tool.args(["--quiet", "--wit-path", "wit", "--world", "plugin", "componentize", "bulkhead._component"]);
             componentize(folder, tool.args(["--python-path", ".", "--python-path"]).arg(modules.path()))
         }
         Language::JavaScript => {
             let mut tool = JCO.command("jco")?;
             needs::select(folder, language, options.capabilities)?;
-            tool.args(["componentize", "bulkhead/component.js", "--wit", "wit"]);
+            tool.args(["componentize", "bulkhead/component.js", "--wit", "wit", "--world-name", "plugin"]);
             tool.args(["--bundle", "--bundle-config", "rolldown.config.js"]);
             // Disabling `http` too would also turn the world's own `wasi:http` imports into traps.
             componentize(folder, tool.args(["--disable", "fetch-event"]))

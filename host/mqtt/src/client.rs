@@ -105,6 +105,15 @@ impl Client {
         self.rebirths.as_ref().map_or(Rebirth::NotGranted, |rebirths| rebirths.lock().request(group, node))
     }
 
+    /// Logs in and hangs up. With a persistent session, that would displace its subscriber.
+    pub async fn try_login(&self) -> anyhow::Result<()> {
+        let patience = 2 * VERSION_TIMEOUT;
+        timeout(patience, self.connect())
+            .await
+            .with_context(|| format!("the broker did not answer within {patience:?}; check `url`"))?
+            .map(drop)
+    }
+
     pub(crate) fn is_persistent(&self) -> bool {
         self.persistence == Persistence::PersistentSession
     }

@@ -15,8 +15,9 @@ const MAX_BYTES: usize = 1 << 10;
 /// assert_eq!(filter("plant/+/temp")?.intersection(&filter("plant/boiler/#")?), Some(filter("plant/boiler/temp")?));
 /// # Ok::<(), String>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Filter(String);
 
 impl Filter {

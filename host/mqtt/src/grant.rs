@@ -27,11 +27,13 @@ pub struct Need {
 }
 
 /// `grants.mqtt.NAME` in the configuration.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct Grant {
     /// `mqtt://HOST:PORT`, or with TLS `mqtts://HOST:PORT`. The ports default to 1883 and 8883.
     #[serde(deserialize_with = "broker_url")]
+    #[schemars(with = "String")]
     pub url: Url,
     /// The topics that the plugin may have. An empty list denies.
     pub topics: Vec<Filter>,
@@ -41,11 +43,13 @@ pub struct Grant {
     pub password: Option<SecretSource>,
     /// For an `mqtts://` URL.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// The name of the session that the broker keeps. The default is `bulkhead-CONNECTOR-NEED`.
     pub client_id: Option<String>,
     /// A message with a larger payload is dropped and reported.
     #[serde(default = "default_max_payload")]
+    #[schemars(with = "bulkhead_net::Size")]
     pub max_payload: ByteSize,
     /// Whether the host may publish Sparkplug's request for a rebirth, to nodes that it hears on `topics`.
     #[serde(default)]

@@ -8,6 +8,7 @@
 mod backoff;
 mod client;
 pub mod farewell;
+mod json_schema;
 mod oauth2;
 mod proxy;
 mod route;
@@ -19,6 +20,7 @@ mod token;
 
 pub use backoff::Backoff;
 pub use client::{HttpClient, HttpError, read_body};
+pub use json_schema::Size;
 pub use oauth2::{ClientAuth, OAuth2Config};
 pub use proxy::{Proxy, ProxyConfig};
 pub use route::{Route, SettingError, bare_host, is_loopback, travels_in_clear, uses_tls};

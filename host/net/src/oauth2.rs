@@ -24,10 +24,12 @@ const ASSUMED_LIFETIME: Duration = Duration::from_secs(3600);
 const OWN_PARAMETERS: [&str; 4] = ["grant_type", "client_id", "client_secret", "scope"];
 
 /// The `oauth2` table of a configuration.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct OAuth2Config {
     /// Pulse's is `https://HOST:4542/auth/token`.
+    #[schemars(with = "String")]
     pub token_url: Url,
     /// The client's name at the token server.
     pub client_id: String,
@@ -43,6 +45,7 @@ pub struct OAuth2Config {
     pub params: BTreeMap<String, String>,
     /// With any key set, this replaces the TLS keys of the table around it.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
 }
 
@@ -56,7 +59,7 @@ impl OAuth2Config {
 }
 
 /// The two ways of RFC 6749, section 2.3.1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ClientAuth {
     /// As parameters of the request. Pulse takes only this.

@@ -7,11 +7,13 @@ use url::Url;
 use crate::Subtree;
 
 /// `grants.opcua.NAME` in the configuration.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct Grant {
     /// `opc.tcp://HOST:PORT`, perhaps with a path. The port defaults to 4840. No other address is ever dialled.
     #[serde(deserialize_with = "server_url")]
+    #[schemars(with = "String")]
     pub url: Url,
     /// How messages are protected.
     #[serde(default)]
@@ -24,13 +26,14 @@ pub struct Grant {
     pub password: Option<SecretSource>,
     /// The server's fingerprint, and an application certificate to use instead of the host's own.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
 }
 
 bulkhead_net::deserialize_with_tls!(Grant);
 
 /// How messages are protected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Security {
     /// Anyone on the network can read and change them.

@@ -10,8 +10,9 @@ use serde::Deserialize;
 const MAX_NAME_CHARS: usize = 512;
 
 /// A node and all that is below it.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Subtree(String);
 
 /// Where a path stands to a grant's subtrees.

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use tracing::Level;
 
 use crate::audit_log::{AuditLog, Event};
-use crate::config::Name;
+use crate::config::{Name, Origin};
 use crate::deploy::{Identity, LoadError};
 use crate::read_ahead;
 use crate::repeats::Repeats;
@@ -21,7 +21,7 @@ use crate::{Answer, Dated, Failure, Outcome, Progress, Report, metrics::Metrics}
 /// Each report carries these, and the console asks for one every second.
 const SHOWN_WARNINGS: usize = 10;
 /// Entries in each list of recent things.
-const RECENT: usize = 20;
+pub(crate) const RECENT: usize = 20;
 /// How long after a late poll the connector counts as degraded.
 const LATE_POLL_MEMORY: Duration = Duration::from_secs(15);
 /// The same for a feed, which renews its problem every second. This bridges a restart of the live instance.
@@ -131,8 +131,10 @@ impl Health {
     }
 
     /// Records which code runs, if any.
-    pub(crate) fn running(&self, plugin: Option<&Identity>) {
+    pub(crate) fn running(&self, code: Option<(&Origin, &Identity)>) {
+        let (origin, plugin) = code.unzip();
         let mut report = self.report.lock();
+        report.origin = origin.cloned();
         let needs = |manifest: &Manifest| -> Vec<_> {
             manifest.needs.all().map(|(capability, name, _)| format!("{capability}.{name}")).collect()
         };
@@ -183,7 +185,12 @@ impl Health {
     /// Logs the connector's new complaints about its source.
     pub(crate) fn noted(&self, before: &[Note], now: &[Note]) {
         let warnings = now.iter().filter(|note| note.severity > Severity::Info);
-        self.report.lock().warnings = warnings.take(SHOWN_WARNINGS).map(|note| note.text.clone()).collect();
+        let mut warnings: Vec<_> = warnings.collect();
+        warnings.sort_by_key(|note| std::cmp::Reverse(note.severity));
+        let mut report = self.report.lock();
+        report.gravest_note = now.iter().map(|note| note.severity).max();
+        report.warnings = warnings.iter().take(SHOWN_WARNINGS).map(|note| note.text.clone()).collect();
+        drop(report);
         let before: HashSet<_> = before.iter().map(|note| &note.text).collect();
         for note in now.iter().filter(|note| note.severity > Severity::Info && !before.contains(&note.text)) {
             if let Some(suppressed) = self.guest_lines.admit() {
@@ -206,6 +213,13 @@ impl Health {
             self.failed("save", &Fault::new(Blame::Host, FaultKind::Reported, &error));
             remember(&mut self.report.lock().history, error);
         }
+    }
+
+    /// Adds denials that are older than all that it has.
+    pub(crate) fn recall_denials(&self, earlier: VecDeque<Dated<Denial>>) {
+        let denials = &mut self.report.lock().recent_denials;
+        denials.extend(earlier);
+        denials.truncate(RECENT);
     }
 
     pub(crate) fn notice(&self, notice: Option<String>) {

@@ -1,18 +1,20 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Context as _;
+use bulkhead_archive::Lease;
 use bulkhead_link::{Feed, Outbox};
 use bulkhead_model::Pushdown;
 use bulkhead_sandbox::{HostContext, Sandbox, capability::archive::Archives};
 use parking_lot::RwLock;
 use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::audit_log::AuditLog;
+use crate::audit_log::{AuditLog, recent_denials};
 use crate::config::{HostConfig, Name};
 use crate::deploy::{Builtins, Supervisor, Wanted};
 use crate::entry::{Entry, Standing};
 use crate::live::Ended;
-use crate::{Answer, Config, Report, Service, health::Health, metrics::Metrics, state_dir};
+use crate::{Answer, Config, Report, Service, health::Health, health::RECENT, metrics::Metrics, standby, state_dir};
 
 /// Hears how far a long `describe` has come: the task, how much is done, and of how much.
 pub type Progress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
@@ -47,6 +49,8 @@ pub(crate) struct Shared {
     pub(crate) config: watch::Sender<Arc<Config>>,
     /// Touched whenever any connector's catalog may have changed.
     pub(crate) catalog: watch::Sender<()>,
+    /// What a serving host must hold to connect to Atlas, run live phases and write, if it shares that with others.
+    pub(crate) lease: Option<Lease>,
     /// Held for as long as anything may write to the state folder.
     _state_lock: Option<std::fs::File>,
 }
@@ -64,7 +68,9 @@ pub struct Host {
     connectors: RwLock<BTreeMap<Name, Member>>,
     archives: RwLock<Archives>,
     config_error: RwLock<Option<String>>,
+    awaiting_restart: RwLock<Vec<&'static str>>,
     audit_log: Option<Arc<AuditLog>>,
+    _announcer: Option<AbortOnDropHandle<()>>,
 }
 
 struct Member {
@@ -82,32 +88,61 @@ impl Host {
         let is_serving = options.mode == Mode::Serve;
         let _state_lock = is_serving.then(|| state_dir::lock(&state_dir)).transpose()?;
         let sandbox = Sandbox::new(config.host.sandbox_options(config.cache_dir()))?;
-        let audit_log = is_serving.then(|| AuditLog::start(state_dir)).transpose()?;
+        let audit_log = is_serving.then(|| AuditLog::start(&state_dir)).transpose()?;
+        let lease = config.lease.clone().filter(|_| is_serving);
+        if let Some(lease) = &lease {
+            lease.connector(config.base_dir()).map_err(|error| config.file.error_at(&["lease"], error))?;
+        }
+        let lease = lease.map(|lease| Lease::contend(lease, config.base_dir().into()));
+        let announcing = lease.clone().zip(audit_log.clone()).map(|(lease, log)| standby::announce(lease, log));
         let (current, catalog) = (watch::Sender::new(Arc::new(config.clone())), watch::Sender::new(()));
-        let shared = Arc::new(Shared { sandbox, options, config: current, catalog, _state_lock });
+        let shared = Arc::new(Shared { sandbox, options, config: current, catalog, lease, _state_lock });
         let host = Self {
             shared,
             metrics: Metrics::new().into(),
             connectors: RwLock::default(),
             archives: RwLock::default(),
             config_error: RwLock::default(),
+            awaiting_restart: RwLock::default(),
             audit_log,
+            _announcer: announcing.map(|task| AbortOnDropHandle::new(tokio::spawn(task))),
         };
         host.reconfigure(config);
+        if is_serving {
+            host.recall_denials();
+        }
         Ok(host.into())
+    }
+
+    /// Has the reports show what was denied before this start. The log may be long, so this goes on in the background.
+    fn recall_denials(&self) {
+        let healths: Vec<_> =
+            self.connectors.read().iter().map(|(name, member)| (name.clone(), member.entry.health.clone())).collect();
+        let (state_dir, started) = (self.config().state_dir(), bulkhead_sandbox::now());
+        tokio::task::spawn_blocking(move || match recent_denials(&state_dir, started, RECENT) {
+            Ok(mut denials) => healths
+                .iter()
+                .for_each(|(name, health)| health.recall_denials(denials.remove(&**name).unwrap_or_default())),
+            Err(error) => tracing::warn!("{error:#}"),
+        });
     }
 
     /// Adds, changes and removes connectors to match `config`. Those that it leaves as they were are not touched.
     pub fn reconfigure(&self, mut config: Config) {
         let deferred = keep_until_restart(&self.config(), &mut config);
-        if let Some(message) = &deferred {
+        if let Some(message) = restart_notice(&deferred) {
             tracing::warn!("{message}");
         }
-        *self.config_error.write() = deferred;
+        *self.awaiting_restart.write() = deferred;
+        *self.config_error.write() = None;
+        if let Some(log) = &self.audit_log {
+            log.configured(&config.file);
+        }
         let config = Arc::new(config);
         self.shared.config.send_replace(config.clone());
         let mut connectors = self.connectors.write();
-        let archives = self.archives().reconfigured(config.archive_settings(self.shared.is_serving()));
+        let archives =
+            self.archives().reconfigured(config.archive_settings(self.shared.is_serving(), self.shared.lease.clone()));
         *self.archives.write() = archives.clone();
         let context = config.host_context(archives, self.shared.is_serving());
         for (name, _) in connectors
@@ -159,10 +194,10 @@ impl Host {
         Entry::new(Health::new(name.clone(), self.metrics.clone(), progress, self.audit_log.clone()), standing)
     }
 
-    /// Writes the audit log's lines and counts now, instead of when they are due.
-    pub fn flush_audit_log(&self) {
+    /// Writes the audit log's lines and counts now, and that the host stops.
+    pub fn close_audit_log(&self) {
         if let Some(log) = &self.audit_log {
-            log.write(true);
+            log.stop();
         }
     }
 
@@ -225,34 +260,44 @@ impl Host {
 
     /// Why the configuration file, as it is now, is not in force.
     pub fn config_error(&self) -> Option<String> {
-        self.config_error.read().clone()
+        self.config_error.read().clone().or_else(|| restart_notice(&self.awaiting_restart()))
     }
 
-    /// The metrics, as OpenMetrics text.
+    /// The tables of the configuration file whose changes take effect at the next start.
+    pub fn awaiting_restart(&self) -> Vec<&'static str> {
+        self.awaiting_restart.read().clone()
+    }
+
+    /// The metrics that are kept as things happen, as OpenMetrics text. [`Self::scrape`] gives all.
     pub fn metrics(&self) -> String {
-        self.metrics.render()
+        self.metrics.render_with(&Default::default())
     }
 }
 
 /// Undoes the changes in `new` that only a restart can make, so that none takes effect by halves, and names them.
-fn keep_until_restart(running: &Config, new: &mut Config) -> Option<String> {
+fn keep_until_restart(running: &Config, new: &mut Config) -> Vec<&'static str> {
     let host = HostConfig { max_retroactive_reach: new.host.max_retroactive_reach, ..running.host.clone() };
     let tables = [
         ("host.state_dir", new.host.state_dir != host.state_dir),
         ("[host]", HostConfig { state_dir: host.state_dir.clone(), ..new.host.clone() } != host),
         ("[console]", new.console != running.console),
         ("[atlas]", new.atlas != running.atlas),
+        ("[lease]", new.lease != running.lease),
     ];
     new.host = host;
     new.console = running.console.clone();
     new.atlas = running.atlas.clone();
-    let changed: Vec<_> = tables.into_iter().filter(|(_, is_changed)| *is_changed).map(|(table, _)| table).collect();
+    new.lease = running.lease.clone();
+    tables.into_iter().filter(|(_, is_changed)| *is_changed).map(|(table, _)| table).collect()
+}
+
+fn restart_notice(changed: &[&str]) -> Option<String> {
     (!changed.is_empty())
         .then(|| format!("changes to {} take effect at the next start; restart the host", changed.join(" and ")))
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.flush_audit_log();
+        self.close_audit_log();
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::atomic::AtomicU64;
 
 use bulkhead_link::register;
+use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use prometheus_client::registry::Registry;
 
-type Labels = Vec<(&'static str, String)>;
+pub(crate) type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
 
 pub(crate) struct Metrics {
@@ -64,11 +65,11 @@ impl Metrics {
         }
     }
 
-    /// The OpenMetrics text.
-    pub(crate) fn render(&self) -> String {
+    /// The OpenMetrics text of these and `more`.
+    pub(crate) fn render_with(&self, more: &Registry) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
-        _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        _ = encode_registry(&mut text, &self.registry).and_then(|()| encode(&mut text, more));
         text
     }
 }

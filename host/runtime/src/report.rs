@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use bulkhead_model::Ticks;
+use bulkhead_model::{Severity, Ticks};
 use bulkhead_sandbox::{Denial, Digest, Fault, Manifest};
 use serde::Serialize;
 
-use crate::{config::Name, deploy::LoadError};
+use crate::{config::Name, config::Origin, deploy::LoadError};
 
 /// A connector at a glance.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -19,6 +19,8 @@ pub struct Report {
     pub version: Option<String>,
     /// The running plugin's SHA-256.
     pub digest: Option<Digest>,
+    /// Where the running plugin came from.
+    pub origin: Option<Origin>,
     /// What is wrong now, or else the latest failure.
     pub last_error: Option<String>,
     /// Why what is configured does not run.
@@ -38,6 +40,8 @@ pub struct Report {
     pub notice: Option<String>,
     /// The first few warnings and errors among its notes on its source.
     pub warnings: Vec<String>,
+    /// The gravest of all its notes, if there is one.
+    pub gravest_note: Option<Severity>,
     /// What the running plugin says of itself.
     pub manifest: Option<Manifest>,
     /// Range calls from Atlas.
@@ -87,6 +91,17 @@ pub enum ConnectorState {
     Paused,
     /// It cannot be loaded.
     Failed,
+}
+
+impl ConnectorState {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Loading, Self::Serving, Self::Degraded, Self::Held, Self::Paused, Self::Failed];
+}
+
+impl std::fmt::Display for ConnectorState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Something, and when it happened.

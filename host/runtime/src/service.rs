@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{CacheConfig, ConnectorConfig, OnFailure};
 use crate::contract::{Guarded, guard};
 use crate::read_ahead::{self, Pace, ReadAhead};
-use crate::{Answer, Source, breaker::Breaker, live::Pusher, sharing::Sharing};
+use crate::{Answer, Source, breaker::Breaker, freshness::Freshness, live::Pusher, sharing::Sharing};
 
 /// Paths whose columns are remembered. Past this, all are forgotten.
 const MAX_REMEMBERED_COLUMNS: usize = 100_000;
@@ -33,6 +33,7 @@ pub(crate) struct ServiceState {
     pub(crate) breaker: Breaker,
     pub(crate) sharing: Sharing,
     pub(crate) pace: Pace,
+    pub(crate) freshness: Freshness,
     pub(crate) read_ahead: read_ahead::Counters,
     pub(crate) pusher: Option<Pusher>,
     /// Polls take at most half of the connector's turns.
@@ -96,6 +97,7 @@ impl ServiceState {
             poll_turns: Semaphore::new(policy.concurrency.div_ceil(2)),
             revoked: CancellationToken::new(),
             pace: Pace::default(),
+            freshness: Freshness::default(),
             read_ahead,
             policy,
             pusher,
@@ -214,7 +216,9 @@ impl Service {
         let guarded = read_guarded(&*self.source, &mut slot, request, schema, now).await;
         self.state.pace.record(started.elapsed());
         self.tell_breaker(&request.target.path, started, guarded.as_ref().err());
-        Ok(guarded?.map(|guarded| (guarded, slot)))
+        let Some(guarded) = guarded? else { return Ok(None) };
+        self.state.freshness.saw(&request.target.path, schema, &guarded.rows);
+        Ok(Some((guarded, slot)))
     }
 
     /// A source's client gives up just before the deadline, so the time tells a timeout as well as the kind does.

@@ -1,6 +1,6 @@
 //! What one connector can reach: that which its plugin needs and its operator has granted.
 
-use std::{any::Any, collections::BTreeMap, path::Path, path::PathBuf, sync::Arc, time::Duration};
+use std::{any::Any, collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::join_all;
@@ -16,8 +16,13 @@ pub(crate) trait Granted: Any + Send + Sync {
     /// Why the source is down, if it is. This is asked every second, so it must be cheap for the source.
     async fn outage(&self) -> Option<String>;
 
-    /// The folder whose changes call for a new `describe`.
-    fn watched_folder(&self) -> Option<&Path>;
+    /// Why the source cannot be used, if it cannot. This is asked once, by `validate`, and may make a connection.
+    async fn unreachable(&self) -> Option<String>;
+
+    /// The folders and files whose changes call for a new `describe`.
+    fn watched_paths(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Whether the source takes only so many requests, so that none may be spent on a guess.
     fn is_rationed(&self) -> bool;
@@ -38,8 +43,12 @@ impl Capabilities {
     }
 
     /// The folders whose changes call for a new `describe`.
-    pub fn watched_folders(&self) -> Vec<PathBuf> {
-        self.0.values().filter_map(|granted| granted.watched_folder()).map(Path::to_owned).collect()
+    pub fn watched_paths(&self) -> Vec<PathBuf> {
+        self.0.values().flat_map(|granted| granted.watched_paths()).collect()
+    }
+
+    pub(crate) async fn first_unreachable(&self) -> Option<String> {
+        join_all(self.0.values().map(|granted| granted.unreachable())).await.into_iter().flatten().next()
     }
 
     /// Looks at every source, and gives each need with why its source is down, if it is.

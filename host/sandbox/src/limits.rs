@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Blame, Fault, FaultKind};
 
 /// What one connector may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// For one range call or live callback, from when it starts to run.
@@ -15,6 +15,7 @@ pub struct Limits {
     /// For one `describe`.
     pub describe_timeout: Period,
     /// Guest memory, for each instance.
+    #[schemars(with = "bulkhead_net::Size")]
     pub memory: ByteSize,
     /// Range calls that run at once.
     pub concurrency: NonZeroU16,
@@ -23,8 +24,10 @@ pub struct Limits {
     /// How long one may wait.
     pub queue_timeout: Period,
     /// The rows of one call, as the host holds them in memory.
+    #[schemars(with = "bulkhead_net::Size")]
     pub result: ByteSize,
     /// The index on disk.
+    #[schemars(with = "bulkhead_net::Size")]
     pub index: ByteSize,
 }
 

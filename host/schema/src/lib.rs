@@ -37,8 +37,9 @@ impl JsonSchema {
         count_parts(&json, &json, &mut Vec::new(), &mut 0)?;
         let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let index = compiler.add_resource(URL, json.clone()).and_then(|()| compiler.compile(URL, &mut compiled));
-        let index = index.map_err(|error| anyhow!("it is no JSON Schema: {}", excerpt(&format!("{error:#}"))))?;
+        let unusable = |error| anyhow!("it is no JSON Schema: {}", excerpt(&format!("{error:#}")));
+        compiler.add_resource(URL, json.clone()).map_err(unusable)?;
+        let index = compiler.compile(URL, &mut compiled).map_err(unusable)?;
         Ok(Self { json, compiled, index })
     }
 

@@ -7,13 +7,15 @@ use serde::Deserialize;
 use crate::{Target, dialect};
 
 /// `grants.sql.NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct Grant {
     /// Where the connection string is kept: a `postgresql://` or `mysql://` URL, or PostgreSQL's `key=value` pairs.
     pub url: SecretSource,
     /// With any of these keys, TLS is required.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// Whether the role may be a superuser, who can read the server's files even in a read-only transaction.
     #[serde(default)]

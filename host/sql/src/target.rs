@@ -21,6 +21,8 @@ pub struct Target {
     pub host: String,
     /// The port.
     pub port: u16,
+    /// Further hosts and their ports, which are tried in turn.
+    pub fallbacks: Vec<(String, u16)>,
     /// The database.
     pub database: String,
     /// Whether a connection without TLS is refused.
@@ -28,6 +30,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// Each host and its port.
+    pub fn servers(&self) -> impl Iterator<Item = (&str, u16)> {
+        let fallbacks = self.fallbacks.iter().map(|(host, port)| (host.as_str(), *port));
+        [(self.host.as_str(), self.port)].into_iter().chain(fallbacks)
+    }
+
     pub(crate) fn unreachable(&self, cause: impl fmt::Display) -> Error {
         Error::Unreachable(format!("cannot connect to {self}: {cause}"))
     }
@@ -35,7 +43,8 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}@{}:{}/{}", self.user, self.host, self.port, self.database)
+        let servers = Vec::from_iter(self.servers().map(|(host, port)| format!("{host}:{port}")));
+        write!(f, "{}@{}/{}", self.user, servers.join(","), self.database)
     }
 }
 

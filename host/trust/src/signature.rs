@@ -16,7 +16,7 @@ const COMMENT_SIGNATURE_BYTES: usize = 64;
 const SECRET_KEY_BYTES: usize = 158;
 
 /// `[trust]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// Whose signatures count, by a name of the operator's choosing.
@@ -26,8 +26,9 @@ pub struct Policy {
 }
 
 /// A public key, written as the last line of its `.pub` file.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Key(PublicKey);
 
 /// The trusted key that has signed a plugin.

@@ -1,5 +1,6 @@
 //! The archive through the whole host, with the series connector.
 
+mod commands;
 mod series;
 
 use std::time::Duration;

@@ -12,7 +12,7 @@ use crate::{apis, opcua, sql};
 /// Asserts that the check passes, with nothing left out but the checks `not_applicable`.
 async fn passes(plant: &Plant, args: &[&str], not_applicable: &[&str]) {
     let report = report(&plant.bulkhead(&[&["check", "--format", "json"], args].concat()).await, 0);
-    assert_eq!(checks(&report, "not-applicable"), not_applicable);
+    assert_eq!(checks(&report, "not-applicable"), [&["known-values"], not_applicable].concat());
 }
 
 #[test]

@@ -200,7 +200,8 @@ async fn a_flaw_fails_no_check_but_its_own() {
 async fn a_check_without_data_does_not_pass() {
     for (flaw, passing) in [("declares-nothing", &[][..]), ("has-no-rows", &["catalog"])] {
         let found = report(&Lab::new(flaw).await.check(&["--format", "json"]).await, 1);
-        assert_eq!((checks(&found, "passed"), checks(&found, "failed")), (passing.to_vec(), vec![]), "{flaw}");
+        assert_eq!(checks(&found, "passed"), passing, "{flaw}");
+        assert_eq!(checks(&found, "failed"), ["known-values"], "{flaw}");
     }
     let options = ["--only", "live", "--wait", "100ms", "--format", "json"];
     assert_eq!(checks(&report(&Lab::new("emits-nothing").await.check(&options).await, 1), "no-data"), ["live"]);

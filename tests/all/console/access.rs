@@ -2,10 +2,10 @@
 
 use tokio::{io::AsyncReadExt, net::TcpListener, net::TcpStream};
 
-use super::{Console, send};
+use super::{Console, GENERATOR, send};
 use crate::support::{Plant, eventually, soon};
 
-const PRIVATE: [&str; 9] = [
+const PRIVATE: [&str; 12] = [
     "metrics",
     "api/status",
     "api/connectors",
@@ -15,6 +15,9 @@ const PRIVATE: [&str; 9] = [
     "api/trend",
     "api/rows",
     "api/live",
+    "api/v1/paths",
+    "api/v1/range",
+    "api/v1/live",
 ];
 
 #[tokio::test]
@@ -78,4 +81,25 @@ async fn a_taken_port_or_a_missing_token_stops_the_start_and_names_the_key() {
     let refused = plant.bulkhead(&["run"]).await;
     refused.exited(2);
     assert!(refused.stderr.contains("set console.listen in bulkhead.toml"), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_stream_ends_with_its_token_and_a_missing_token_is_logged() {
+    let console =
+        Console::of(Plant::new(&format!("console.token.file = 'token'\n{GENERATOR}")).with("token", "first")).await;
+    console.process.line("loaded generator").await;
+    let mut streams = Vec::new();
+    for route in ["api/live", "api/v1/live"] {
+        streams.push(
+            send(console.request(&format!("{route}?path=sim/ramp/a")).bearer_auth("first"))
+                .await
+                .error_for_status()
+                .unwrap(),
+        );
+    }
+    std::fs::remove_file(console.plant.path("token")).unwrap();
+    for stream in streams {
+        soon(stream.bytes()).await.unwrap_err();
+    }
+    console.process.line("console.token cannot be read").await;
 }

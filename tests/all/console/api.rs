@@ -46,7 +46,7 @@ async fn a_hundred_thousand_paths_are_searched_and_paged() {
     let (console, ..) = Console::with_atlas(&format!("{ROGUE}settings.tags = 99997")).await;
     let last = console.json("api/paths?offset=99950").await;
     assert_eq!((&last["total"], last["paths"].as_array().unwrap().len()), (&json!(100_000), 50));
-    assert_eq!(last["paths"][49], json!({ "path": "rogue/[Act]", "template": true, "rowset": false }));
+    assert_eq!(last["paths"][49], json!({ "path": "rogue/tags/99996", "template": false, "rowset": false }));
     let found = console.json("api/paths?search=ROGUE+tags/9999").await;
     assert_eq!((&found["total"], &found["paths"][0]["path"]), (&json!(8), &json!("rogue/tags/9999")));
 }
@@ -61,7 +61,7 @@ async fn a_trend_is_reduced_to_its_width_and_a_rowset_is_paged() {
     let trend = |query: &str| format!("api/trend?path=plant/tank/Level&column=Value&to=2020-01-04T00:00:00Z&{query}");
     let all = console.json(&trend("from=2020-01-01T00:00:30Z&width=10")).await;
     let values = all["values"].as_array().unwrap();
-    assert_eq!(all["rows"], 3 * 1440);
+    assert_eq!((&all["rows"], &all["leading"]), (&json!(3 * 1440 - 1), &json!("2020-01-01T00:00:00Z")));
     assert!(values.len() <= 41 && [0.0, -77.0, 4319.0].iter().all(|kept| values.contains(&json!(kept))), "{values:?}");
     assert_eq!(all["newest"]["rows"][99], json!(["2020-01-03T23:59:00Z", 4319.0, 192]));
     let zoomed = console.json(&trend("from=2020-01-03T23:57:00Z&width=1000")).await;

@@ -56,7 +56,7 @@ impl Browser {
         Some(browser)
     }
 
-    async fn call(&mut self, method: &str, params: Value) -> Value {
+    pub async fn call(&mut self, method: &str, params: Value) -> Value {
         self.last_id += 1;
         let mut call = json!({ "id": self.last_id, "method": method, "params": params });
         if let Some(session) = &self.session {
@@ -114,6 +114,35 @@ impl Browser {
         self.shows(selector, "").await;
         self.evaluate(&format!("document.querySelector({selector:?}).focus()")).await;
         self.call("Input.insertText", json!({ "text": text })).await;
+    }
+
+    /// Replaces the text of a box, and presses Enter.
+    pub async fn enter(&mut self, selector: &str, text: &str) {
+        self.shows(selector, "").await;
+        self.evaluate(&format!("document.querySelector({selector:?}).select()")).await;
+        self.type_into(selector, text).await;
+        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": "Enter", "text": "\r" })).await;
+    }
+
+    /// Waits until `condition` is true.
+    pub async fn until(&mut self, condition: &str) {
+        let started = Instant::now();
+        while self.evaluate(condition).await != true {
+            assert!(started.elapsed() < PATIENCE, "this never came true: {condition}");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    /// Moves the mouse to a place in an element, given as shares of its width and height.
+    pub async fn point_at(&mut self, selector: &str, across: f64, down: f64) {
+        let area =
+            self.evaluate(&format!("document.querySelector({selector:?}).getBoundingClientRect().toJSON()")).await;
+        let [left, top, width, height] = ["left", "top", "width", "height"].map(|side| area[side].as_f64().unwrap());
+        self.call(
+            "Input.dispatchMouseEvent",
+            json!({ "type": "mouseMoved", "x": left + across * width, "y": top + down * height }),
+        )
+        .await;
     }
 
     /// Drags the mouse over the middle fifth of an element.

@@ -1,9 +1,13 @@
 //! The console of a running `bulkhead`, over HTTP and in a browser.
 
 mod access;
+mod alerts;
 mod api;
 pub mod browser;
+mod charts;
+mod following;
 mod page;
+mod v1;
 
 use bulkhead_simulator::Simulator;
 use reqwest::{RequestBuilder, Response};
@@ -39,6 +43,16 @@ impl Console {
         let atlas = soon(simulator.host()).await;
         console.settled().await;
         (console, simulator, atlas)
+    }
+
+    /// Kills the host and starts another on the same port. `meanwhile` runs while there is none.
+    async fn restart(self, meanwhile: impl Future) -> Self {
+        self.process.signal("KILL");
+        self.process.exit().await;
+        meanwhile.await;
+        let address = self.url.trim_start_matches("http://").trim_end_matches('/');
+        self.plant.write("bulkhead.toml", self.plant.config().file.text().replace("127.0.0.1:0", address));
+        Self::of(self.plant).await
     }
 
     fn request(&self, route: &str) -> RequestBuilder {

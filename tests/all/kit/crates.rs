@@ -50,7 +50,7 @@ async fn chrono_and_rand_work_and_what_cannot_says_what_to_use() {
     for (case, value) in [("date", 42), ("random", 1), ("flag", 1)] {
         assert!(query(case).await.exited(0).ends_with(&format!(",{value},192\n")), "{case}");
     }
-    assert_fails(&query("browser").await, 1, "called a browser's API through chrono; use bulkhead_sdk::now");
+    assert_fails(&query("browser").await, 1, "called a browser's API through chrono or uuid; use bulkhead_sdk::now");
     assert_fails(&query("clock").await, 1, "called SystemTime::now or Instant::now from the crate dice_connector");
     let panicked = query("other").await;
     assert_fails(&panicked, 1, "in dice_connector::value_of, at src/lib.rs:26\n");

@@ -3,6 +3,7 @@
 mod delivery;
 mod old_broker;
 mod sparkplug;
+mod standby;
 mod truth;
 
 use bulkhead_model::Ticks;

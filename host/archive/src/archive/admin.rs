@@ -1,17 +1,67 @@
 //! What the host and its operator do with an archive.
 
-use bulkhead_model::{Ticks, Window};
+use std::path::PathBuf;
+
+use bulkhead_model::{Table, Ticks, Window};
 
 use super::{Archive, now};
 use crate::error::Result;
-use crate::sql::Access;
-use crate::transaction::Transaction;
-use crate::{Error, State, Status};
+use crate::sql::{Access, Database};
+use crate::transaction::{Key, Transaction};
+use crate::{Deletion, Error, Measures, State, Status, TIMESTAMP, WINDOW_END};
 
 impl Archive {
     /// Answers in every state.
     pub async fn status(&self) -> Result<Status> {
         self.in_any_state(Access::Read, |tx, header| tx.status(header)).await
+    }
+
+    /// Its size, and how fresh it is.
+    pub async fn measures(&self) -> Result<Measures> {
+        self.run(Access::Read, |tx| tx.measures()).await
+    }
+
+    /// Writes all that it holds at this moment into the SQLite file at `path`, which must be empty or missing. Writers
+    /// go on meanwhile. The file is an archive in its own right.
+    pub async fn back_up(&self, path: PathBuf) -> Result<()> {
+        let definition = self.definition.clone();
+        self.in_any_state(Access::Read, move |tx, header| {
+            if !header.matches(&definition) {
+                return Err(Error::Redefined);
+            }
+            tx.copy_into(&header, &mut *Database::Sqlite(path).connect(Access::Write)?)
+        })
+        .await
+    }
+
+    /// Gives `each` the rows of `series` that start in `window`, oldest first, a page at a time.
+    pub async fn scan<E: From<Error>>(
+        &self,
+        series: &str,
+        window: Window,
+        mut each: impl FnMut(Table) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut last = Key { start: window.start.0, end: i64::MIN };
+        loop {
+            let series = series.to_owned();
+            let page = self.run(Access::Read, move |tx| tx.page(&series, last, window.end.0)).await?;
+            let last_of = |column| Some(page.times(column)?.last()?.0);
+            let Some(start) = last_of(TIMESTAMP) else { return Ok(()) };
+            last = Key { start, end: last_of(WINDOW_END).unwrap_or(start) };
+            each(page)?;
+        }
+    }
+
+    /// What [`Self::delete`] would remove.
+    pub async fn preview_deletion(&self, series: &str, span: Window) -> Result<Deletion> {
+        let series = series.to_owned();
+        self.run(Access::Read, move |tx| tx.preview_deletion(&series, span)).await
+    }
+
+    /// Removes the rows of `series` that start in `span`, for good.
+    pub async fn delete(&self, series: &str, span: Window) -> Result<Deletion> {
+        let series = series.to_owned();
+        self.run(Access::Write, move |tx| tx.delete(&series, span)).await
     }
 
     /// Activates a disabled archive, or tries a failed one again.

@@ -16,7 +16,7 @@ use crate::header::Header;
 use crate::layout::Layout;
 use crate::sql::{Access, Database, Pool};
 use crate::transaction::Transaction;
-use crate::{ArchiveConfig, Error};
+use crate::{ArchiveConfig, Error, Lease};
 
 /// An open archive. Clones share its connections.
 ///
@@ -46,8 +46,20 @@ impl Archive {
         base_dir: &Path,
         ceiling: Option<Period>,
     ) -> Result<Self> {
+        Self::open_under(None, name, config, state_dir, base_dir, ceiling).await
+    }
+
+    /// As [`Self::open`]. With a `lease`, each write to PostgreSQL is an [`Error::Fenced`] unless this host holds it.
+    pub async fn open_under(
+        lease: Option<Lease>,
+        name: &str,
+        config: &ArchiveConfig,
+        state_dir: &Path,
+        base_dir: &Path,
+        ceiling: Option<Period>,
+    ) -> Result<Self> {
         let layout = config.layout(name, ceiling)?;
-        let archive = Self::new(layout, Database::locate(name, config, state_dir, base_dir).await?);
+        let archive = Self::new(layout, Database::locate(name, config, state_dir, base_dir, lease).await?);
 
         // Usually nothing has changed, and then opening need not wait for a writer.
         match archive.pool.transaction(Access::Read, Header::load).await {
@@ -76,7 +88,7 @@ impl Archive {
         ceiling: Option<Period>,
     ) -> Result<Option<Self>> {
         let layout = config.layout(name, ceiling)?;
-        let database = Database::locate(name, config, state_dir, base_dir).await?;
+        let database = Database::locate(name, config, state_dir, base_dir, None).await?;
         if database.is_missing_file().await {
             return Ok(None);
         }

@@ -15,8 +15,9 @@ use crate::rollup::{Aggregate, Bucket};
 ///
 /// The order of columns comes from their place in the text, so deserialize this from TOML text, and not from a
 /// `toml::Value` or through `#[serde(flatten)]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct ArchiveConfig {
     /// Whether a row has an instant or a window.
     pub kind: ArchiveKind,
@@ -24,11 +25,13 @@ pub struct ArchiveConfig {
     pub url: Option<SecretSource>,
     /// For `url`. With any of these keys, TLS is required.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// The usual distance between rows. Rollup buckets must be multiples of it; rows need not keep to it.
     pub period: Option<Period>,
     /// Names and kinds, in the order written.
     #[serde(deserialize_with = "in_written_order")]
+    #[schemars(with = "BTreeMap<String, Kind>")]
     pub columns: Vec<(String, Kind)>,
     /// What decides between two writes to one row. The first key that tells them apart wins.
     #[serde(default)]
@@ -52,7 +55,7 @@ impl ArchiveConfig {
 }
 
 /// What identifies a row within its series.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ArchiveKind {
     /// `Timestamp`.
@@ -62,7 +65,7 @@ pub enum ArchiveKind {
 }
 
 /// One step in deciding a conflict.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PrecedenceKey {
     /// One of the archive's columns.
@@ -72,7 +75,7 @@ pub struct PrecedenceKey {
 }
 
 /// Which of two values wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Order {
     /// The greater or later one.
@@ -82,7 +85,7 @@ pub enum Order {
 }
 
 /// `rollups.NAME`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RollupConfig {
     /// How long a bucket is.
@@ -91,6 +94,7 @@ pub struct RollupConfig {
     pub timezone: Option<String>,
     /// The functions to apply to each column, in the order written.
     #[serde(deserialize_with = "in_written_order")]
+    #[schemars(with = "BTreeMap<String, Vec<Aggregate>>")]
     pub aggregate: Vec<(String, Vec<Aggregate>)>,
 }
 

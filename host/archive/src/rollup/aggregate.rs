@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::cell::Cell;
 
 /// What a rollup computes from a column. Nulls are left out; of nothing but nulls, `count` is 0 and the rest are null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Aggregate {
     /// The total.

@@ -15,8 +15,9 @@ const UNIX_EPOCH: Date = date(1970, 1, 1);
 const FIRST_MONDAY: Date = date(1970, 1, 5);
 
 /// The length of a rollup's buckets. Whole days, weeks, months and years follow the calendar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub enum Bucket {
     /// Such as `"15m"` or `"24h"`, counted from the Unix epoch.
     Fixed(Period),

@@ -8,7 +8,7 @@ mod sqlite;
 
 use std::time::Duration;
 
-pub(crate) use self::pool::{Database, Pool};
+pub(crate) use self::pool::{Database, Pool, blocking};
 use crate::cell::{Cell, damaged};
 use crate::error::Result;
 
@@ -50,6 +50,9 @@ pub(crate) trait Connection: Send {
 
     /// A query for the names of the archive's tables, in a column called `name`.
     fn tables(&self) -> &'static str;
+
+    /// A query for the bytes that the archive takes on disk.
+    fn size(&self) -> &'static str;
 }
 
 /// A connection inside a transaction.

@@ -10,7 +10,7 @@ use super::postgres::Server;
 use super::sqlite::Sqlite;
 use super::{Access, Sql};
 use crate::error::Result;
-use crate::{ArchiveConfig, Error};
+use crate::{ArchiveConfig, Error, Lease};
 
 const READERS: usize = 4;
 
@@ -22,12 +22,18 @@ pub(crate) enum Database {
 
 impl Database {
     /// Reads the secret and the trusted certificates, on a blocking thread.
-    pub(crate) async fn locate(name: &str, config: &ArchiveConfig, state_dir: &Path, base_dir: &Path) -> Result<Self> {
+    pub(crate) async fn locate(
+        name: &str,
+        config: &ArchiveConfig,
+        state_dir: &Path,
+        base_dir: &Path,
+        lease: Option<Lease>,
+    ) -> Result<Self> {
         let Some(url) = config.url.clone() else {
             return Ok(Self::Sqlite(state_dir.join("archives").join(format!("{name}.sqlite"))));
         };
         let (name, tls, base_dir) = (name.to_owned(), config.tls.clone(), base_dir.to_owned());
-        let server = blocking(move || Server::new(&name, &url, &tls, &base_dir)).await?;
+        let server = blocking(move || Server::new(&name, &url, &tls, &base_dir, lease)).await?;
         Ok(Self::Postgres(server.into()))
     }
 
@@ -36,7 +42,7 @@ impl Database {
         matches!(self, Self::Sqlite(path) if matches!(tokio::fs::try_exists(path).await, Ok(false)))
     }
 
-    fn connect(&self, access: Access) -> Result<Box<Sql>> {
+    pub(crate) fn connect(&self, access: Access) -> Result<Box<Sql>> {
         Ok(match self {
             Self::Sqlite(path) => Box::new(Sqlite::open(path, access)?),
             Self::Postgres(server) => Box::new(server.connect()?),
@@ -110,6 +116,6 @@ impl Drop for Pool {
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Storage(error.to_string()))?
 }

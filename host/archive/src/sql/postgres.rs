@@ -16,9 +16,9 @@ use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use super::{Access, Connection, LOCK_TIMEOUT, Row};
-use crate::Error;
 use crate::cell::Cell;
 use crate::error::{ConfigKey, Result};
+use crate::{Error, Lease, lease::FENCED};
 
 /// Above the widest row that can be written: 256 texts of 64 KiB.
 const MAX_ROW_MIB: u8 = 32;
@@ -30,19 +30,27 @@ const LOCK_SPACE: i32 = 0x4275_6c6b;
 pub(crate) struct Server {
     connector: Connector,
     schema: String,
+    /// What each write must show that it holds.
+    lease: Option<Lease>,
 }
 
 impl Server {
-    pub(super) fn new(archive: &str, url: &SecretSource, tls: &TlsConfig, base_dir: &Path) -> Result<Self> {
+    pub(super) fn new(
+        archive: &str,
+        url: &SecretSource,
+        tls: &TlsConfig,
+        base_dir: &Path,
+        lease: Option<Lease>,
+    ) -> Result<Self> {
         let connector = Connector::new(url, tls, base_dir);
         let connector = connector.map_err(|error| ConfigKey::of(archive).at(error.key).error(error.to_string()))?;
-        Ok(Self { connector, schema: format!("bulkhead_{archive}") })
+        Ok(Self { connector: connector.for_writing(), schema: format!("bulkhead_{archive}"), lease })
     }
 
     pub(super) fn connect(&self) -> Result<Postgres> {
         let connection = Handle::current().block_on(self.connector.connect(MAX_ROW_MIB));
         let connection = connection.map_err(|error| Error::Unavailable(error.to_string()))?;
-        let mut postgres = Postgres { connection, statements: HashMap::new() };
+        let mut postgres = Postgres { connection, statements: HashMap::new(), lease: self.lease.clone() };
 
         // Every query is written for a primary key, which the planner would pass over while a table has no statistics.
         // The idle timeout frees the lock of a host that vanished in the middle of a write.
@@ -64,9 +72,15 @@ impl Server {
 pub(super) struct Postgres {
     connection: postgres::Connection,
     statements: HashMap<String, Statement>,
+    lease: Option<Lease>,
 }
 
 impl Postgres {
+    fn fence(&self) -> Result<String> {
+        let Some(lease) = &self.lease else { return Ok(String::new()) };
+        Ok(lease.tenure().ok_or(Error::Fenced)?.fence())
+    }
+
     fn prepare(&mut self, sql: &str) -> Result<Statement> {
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
@@ -86,8 +100,9 @@ impl Connection for Postgres {
             Access::Read => self.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
             // A snapshot for the whole transaction would be taken before the lock is won.
             Access::Write => self.script(&format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED;
-                SELECT pg_advisory_xact_lock({LOCK_SPACE}, oid::int) FROM pg_namespace WHERE nspname = current_schema()"
+                "BEGIN ISOLATION LEVEL READ COMMITTED; {}
+                SELECT pg_advisory_xact_lock({LOCK_SPACE}, oid::int) FROM pg_namespace WHERE nspname = current_schema()",
+ self.fence()?
             )),
         }
     }
@@ -122,6 +137,11 @@ impl Connection for Postgres {
 
     fn tables(&self) -> &'static str {
         "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()"
+    }
+
+    fn size(&self) -> &'static str {
+        "SELECT SUM(pg_total_relation_size(oid))::bigint FROM pg_class
+        WHERE relkind = 'r' AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
     }
 
     fn clustered(&self) -> &'static str {
@@ -187,6 +207,7 @@ impl From<tokio_postgres::Error> for Error {
         match error.code() {
             Some(&SqlState::DISK_FULL) => Self::Full(describe(&error)),
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Self::Busy,
+            Some(code) if code.code() == FENCED => Self::Fenced,
             _ if session_over => Self::Unavailable(describe(&error)),
             _ => Self::Storage(describe(&error)),
         }

@@ -115,6 +115,10 @@ impl Connection for Sqlite {
         "SELECT name FROM sqlite_schema"
     }
 
+    fn size(&self) -> &'static str {
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    }
+
     fn clustered(&self) -> &'static str {
         "WITHOUT ROWID"
     }

@@ -1,10 +1,14 @@
-use std::io::{self, Write};
-use std::{fs, path::Path, path::PathBuf, time::Duration};
+use std::io::{self, Read, Write};
+use std::{
+    collections::BTreeMap, fs, net::SocketAddr, os::unix::fs::PermissionsExt, path::Path, path::PathBuf, time::Duration,
+};
 
 use anyhow::{Context, ensure};
 use bulkhead_model::{Comparison, Kind, Predicate, Pushdown, Severity, Ticks};
-use bulkhead_runtime::Config;
+use bulkhead_runtime::{Config, Service};
+use bulkhead_sandbox::Digest;
 use bulkhead_simulator::{Property, days_ending};
+use secrecy::ExposeSecret;
 
 use super::Verdict;
 use crate::output::{chart, printable};
@@ -28,13 +32,17 @@ pub(crate) struct Args {
     /// The files' encoding, such as windows-1252 [default: UTF-8]
     #[arg(long)]
     encoding: Option<String>,
+    /// The console's address. Beyond loopback it needs a token, which is made and printed
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0")]
+    listen: SocketAddr,
     /// Stop after the charts, instead of serving the console
     #[arg(long)]
     once: bool,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
-    let folder = tempfile::Builder::new().prefix("bulkhead-demo-").tempdir()?;
+    let folder =
+        tempfile::Builder::new().prefix("bulkhead-demo-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
     let serving = Serving::start(Config::read(&args.set_up(folder.path())?)?).await?;
     let verdict = show(&serving, args.files.is_empty()).await?;
     if args.once || verdict == Verdict::No {
@@ -42,50 +50,69 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
     } else {
         let signals = Signals::listen()?;
         writeln!(io::stdout(), "\nThe console is at http://{}/ until you press Ctrl-C.", serving.console)?;
+        if let Some(token) = &serving.host.config().console.token {
+            writeln!(io::stdout(), "Its token is {}", token.read(folder.path())?.expose_secret())?;
+        }
         serving.until_stopped(signals).await?;
     }
     Ok(verdict)
 }
 
 impl Args {
-    /// Copies the files, so that the connector is granted them and not their neighbours. Returns the configuration.
+    /// Writes the configuration, and gives its path.
     fn set_up(&self, folder: &Path) -> anyhow::Result<PathBuf> {
-        let exports = folder.join("exports");
-        fs::create_dir(&exports)?;
-        if self.files.is_empty() {
-            fs::write(exports.join(SAMPLE.0), SAMPLE.1)?;
-        }
-        for file in &self.files {
-            let name = file.file_name().unwrap_or_default();
-            let copy = exports.join(name);
-            ensure!(!copy.is_file(), "two files are named {}; rename one", name.display());
-            copy_with_age(file, &copy).with_context(|| format!("cannot read {}", file.display()))?;
-        }
         let given = [("timezone", &self.timezone), ("date_order", &self.date_order), ("encoding", &self.encoding)];
         let settings: toml::Table =
             given.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?.into()))).collect();
+        let mut connectors = toml::toml! { sim = { plugin = "builtin:generator", settings = { interval = "1m" } } };
+        for (number, (path, only)) in (1..).zip(self.files_by_folder(folder)?) {
+            let settings = settings.clone();
+            let connector = toml::toml! {
+                plugin = "builtin:csv"
+                grants = { files = { data = { path = path, only = only } } }
+                settings = settings
+            };
+            connectors.insert(if number == 1 { "plant".into() } else { format!("plant-{number}") }, connector.into());
+        }
+        let mut console = toml::Table::from_iter([("listen".into(), self.listen.to_string().into())]);
+        if !self.listen.ip().is_loopback() {
+            let mut random = [0; 32];
+            fs::File::open("/dev/urandom")?.read_exact(&mut random)?;
+            fs::write(folder.join("token"), format!("{:.32}", Digest::of(random)))?;
+            console.insert("token".into(), toml::toml! { file = "token" }.into());
+        }
         let cache = shared_cache().unwrap_or("cache".into());
         let config = toml::toml! {
             host = { cache_dir = cache }
-            console = { listen = "127.0.0.1:0" }
-            [connectors.sim]
-            plugin = "builtin:generator"
-            settings = { interval = "1m" }
-            [connectors.plant]
-            plugin = "builtin:csv"
-            grants = { files = { data = { path = "exports" } } }
-            settings = settings
+            console = console
+            connectors = connectors
         };
         let path = folder.join("bulkhead.toml");
         fs::write(&path, config.to_string())?;
         Ok(path)
     }
-}
 
-/// The connector tells a finished file from a growing one by its age.
-fn copy_with_age(from: &Path, to: &Path) -> io::Result<()> {
-    fs::copy(from, to)?;
-    fs::File::open(to)?.set_modified(from.metadata()?.modified()?)
+    /// Each folder gets a connector, which is granted these files and not their neighbours.
+    fn files_by_folder(&self, own_folder: &Path) -> anyhow::Result<BTreeMap<String, Vec<String>>> {
+        let sample = [own_folder.join(SAMPLE.0)];
+        fs::write(own_folder.join(SAMPLE.0), SAMPLE.1)?;
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for file in if self.files.is_empty() { &sample } else { self.files.as_slice() } {
+            let real = fs::File::open(file)
+                .and_then(|_| file.canonicalize())
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            ensure!(
+                real.is_file(),
+                "{} is not a file; name the files, or grant a folder with `bulkhead init csv`",
+                file.display()
+            );
+            let names = real.parent().and_then(Path::to_str).zip(real.file_name().and_then(|name| name.to_str()));
+            let (folder, name) =
+                names.with_context(|| format!("the path {} is not UTF-8; rename it", real.display()))?;
+            folders.entry(folder.into()).or_default().push(name.into());
+        }
+        Ok(folders)
+    }
 }
 
 /// The user's folder of compiled code, which makes a second demo start sooner.
@@ -119,16 +146,34 @@ async fn show(serving: &Serving, with_generator: bool) -> anyhow::Result<Verdict
         }
     }
 
-    let services = serving.host.services();
-    let (_, plant) =
-        services.iter().find(|(name, _)| &**name == "plant").context("the csv connector is not serving")?;
+    let (plants, mut charts) =
+        (Vec::from_iter(serving.host.services().into_iter().filter(|(name, _)| &**name != "sim")), 0);
+    for (name, plant) in &plants {
+        charts += chart_files(&atlas, name, plant).await?;
+    }
+    if plants.iter().flat_map(|(_, plant)| plant.notes()).any(|note| note.severity == Severity::Error) {
+        return super::refuse(
+            "a file was refused, as the log above says; `demo` takes --timezone, --date-order and --encoding",
+        );
+    }
+    if charts == 0 {
+        return super::refuse(
+            "there is nothing to chart; give a .csv, .tsv, .txt or .dat file with a time column and a column of numbers",
+        );
+    }
+    Ok(Verdict::Yes)
+}
+
+/// Charts the first column of numbers of each file, and gives how many there are.
+async fn chart_files(atlas: &bulkhead_simulator::Host, name: &str, plant: &Service) -> anyhow::Result<usize> {
+    let mut out = io::stdout();
     let numeric = plant.routes().bindings().filter(|binding| {
         binding.schema.time_axis.is_some()
             && matches!(binding.schema.kind_of("Value"), Some(Kind::Double | Kind::Int | Kind::Long))
     });
     let mut paths: Vec<_> = numeric.map(|binding| binding.path.as_str()).collect();
     paths.dedup_by_key(|path| path.split('/').next());
-    for path in paths.iter().map(|path| format!("plant/{path}")) {
+    for path in paths.iter().map(|path| format!("{name}/{path}")) {
         // The leading row of the very last instant is the newest row.
         let last = Predicate::compare("Timestamp", Comparison::Eq, Ticks::MAX);
         let newest = atlas.get_range(&path, &Pushdown { predicate: Some(last), ..Pushdown::default() }).await?.rows;
@@ -141,15 +186,5 @@ async fn show(serving: &Serving, with_generator: bool) -> anyhow::Result<Verdict
         writeln!(out, "\n{}", note.text)?;
     }
 
-    if plant.notes().iter().any(|note| note.severity == Severity::Error) {
-        return super::refuse(
-            "a file was refused, as the log above says; `demo` takes --timezone, --date-order and --encoding",
-        );
-    }
-    if paths.is_empty() {
-        return super::refuse(
-            "there is nothing to chart; give a .csv, .tsv, .txt or .dat file with a time column and a column of numbers",
-        );
-    }
-    Ok(Verdict::Yes)
+    Ok(paths.len())
 }

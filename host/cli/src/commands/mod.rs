@@ -7,6 +7,7 @@ mod check;
 mod compile_plugin;
 mod completions;
 mod demo;
+mod init;
 mod new;
 mod paths;
 mod push;
@@ -14,6 +15,7 @@ mod query;
 mod replay;
 mod rollback;
 mod run;
+mod schema;
 mod sign;
 mod simulate;
 mod validate;
@@ -37,13 +39,15 @@ const DEFAULT_CONFIG: &str = "bulkhead.toml";
 pub(crate) enum Command {
     /// Chart the generator or your CSV files, through the simulator, a host and a .wasm connector
     Demo(demo::Args),
+    /// Add a commented connector for a plugin to the configuration
+    Init(init::Args),
     /// Serve Atlas
     Run(run::Args),
-    /// Check a configuration and its plugins without serving
+    /// Check a configuration, its plugins and their sources without serving
     Validate(validate::Args),
     /// List the binding paths, and how each source was understood
     Paths(paths::Args),
-    /// Read a binding as Atlas would
+    /// Read bindings as Atlas would, for a window of any length
     Query(query::Args),
     /// Follow a binding's live values
     Watch(watch::Args),
@@ -53,7 +57,7 @@ pub(crate) enum Command {
     Simulate(simulate::Args),
     /// Learn the wire from Atlas's assemblies, or watch it
     Wire(wire::Args),
-    /// Show, recompute, rewind, enable or disable an archive
+    /// Show, back up, export, import, delete from or repair an archive
     Archive(archive::Args),
     /// Start a connector project
     New(new::Args),
@@ -67,8 +71,10 @@ pub(crate) enum Command {
     Sign(sign::Args),
     /// Publish a plugin to an OCI registry
     Push(push::Args),
-    /// Show what a plugin, or a whole configuration, can do
+    /// Show what a plugin or a whole configuration can do, or what has happened
     Audit(audit::Args),
+    /// Print the JSON Schema of the configuration, for an editor
+    Schema,
     /// Print a shell's completion script
     Completions(completions::Args),
     #[command(name = bulkhead_sandbox::compiler::COMMAND, hide = true)]
@@ -100,6 +106,8 @@ impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<Verdict> {
         match self {
             Self::Demo(args) => demo::run(args).await,
+            Self::Init(args) => init::run(args).await,
+            Self::Schema => schema::run(),
             Self::Run(args) => run::run(args).await,
             Self::Validate(args) => validate::run(args).await,
             Self::Paths(args) => paths::run(args).await,
@@ -243,14 +251,17 @@ async fn inspect_path(config: &ConfigArg, path: &str) -> anyhow::Result<Arc<Host
 /// The columns of a binding path, or why it has none.
 async fn schema_of(host: &Host, path: &str) -> anyhow::Result<Arc<Schema>> {
     let (name, rest) = path.split_once('/').unwrap_or((path, ""));
-    if let Some(error) = host.reports().into_iter().find_map(|report| report.load_error) {
+    if let Some(error) =
+        host.reports().into_iter().find(|report| &*report.name == name).and_then(|report| report.load_error)
+    {
         bail!("{name} cannot be loaded: {error}{}", frames(error.backtrace()));
     }
     let config = host.config();
     let known = || config.connectors.keys().map(|name| &**name).collect::<Vec<_>>();
     let (_, service) = host
         .services()
-        .pop()
+        .into_iter()
+        .find(|(known, _)| &**known == name)
         .with_context(|| format!("{path:?} does not start with a connector's name: {:?}", known()))?;
     if let Some((binding, target)) = service.routes().route(rest)
         && let Some(schema) = service.schema(binding, &target, bulkhead_sandbox::now()).await?

@@ -1,46 +1,34 @@
-use std::io::{self, BufWriter};
-use std::{fs::File, path::PathBuf, sync::Arc};
+use std::io::{self, BufWriter, IsTerminal};
+use std::{fs::File, path::Path, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, ensure};
-use bulkhead_model::{Comparison, Predicate, Pushdown, Schema, Ticks, Window};
+use anyhow::{Context, bail};
+use bulkhead_model::Schema;
 use bulkhead_runtime::recording::{CallResult, Recording};
-use bulkhead_runtime::{Host, Outcome};
+use bulkhead_runtime::{Host, Unread};
 
-use super::{ConfigArg, Verdict, explain, inspect_path, refuse, schema_of};
-use crate::filter;
+use super::{ConfigArg, Verdict, explain, frames, inspect, refuse, schema_of};
+use crate::export::{self, Export, Failure, Selection};
+use crate::logging;
 use crate::output::{printable, rows};
+
+const MAX_WARNINGS: usize = 10;
 
 #[derive(clap::Args)]
 #[command(
     after_help = "As in Atlas, a series starts with the last row before --from, unless a row sits exactly on it."
 )]
 pub(crate) struct Args {
-    /// The binding path, such as sim/ramp/pump1
-    path: String,
+    /// Binding paths, such as sim/ramp/pump1. In one such as 'plant/pump*', * stands for any text
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<String>,
     #[command(flatten)]
     config: ConfigArg,
-    /// The window's start: 2026-03-01, 2026-03-01T08:00+01:00 or -2h. Without an offset it is UTC
-    #[arg(long, value_name = "TIME", value_parser = filter::time, allow_hyphen_values = true)]
-    from: Option<Ticks>,
-    /// The window's end, which is included [default: now]
-    #[arg(long, value_name = "TIME", value_parser = filter::time, allow_hyphen_values = true)]
-    to: Option<Ticks>,
-    /// A condition as in SQL: "Value > 5 AND Quality = 192"
-    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
-    condition: Option<String>,
-    /// Sort keys as in SQL: "Value DESC, Timestamp"
-    #[arg(long, value_name = "KEYS")]
-    order_by: Option<String>,
-    /// Rows to leave out from the front
-    #[arg(long, value_name = "ROWS")]
-    skip: Option<u32>,
-    /// The most rows to print
-    #[arg(long, value_name = "ROWS")]
-    limit: Option<u32>,
+    #[command(flatten)]
+    selection: Selection,
     /// How to print them
     #[arg(long, value_enum, default_value_t)]
     format: rows::Format,
-    /// Keep the call and all that it read in this file, for `bulkhead replay`
+    /// Make one call for the whole window, and keep it and all that it read in this file, for `bulkhead replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     /// Print each request to a source, with its status, size and time. No credential is shown
@@ -49,75 +37,112 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
-    let host = inspect_path(&args.config, &args.path).await?;
-    let schema = match schema_of(&host, &args.path).await {
-        Ok(schema) => schema,
-        Err(reason) => return refuse(reason),
-    };
-    let pushdown = args.pushdown(&schema)?;
-    let (result, window) = match &args.record {
-        None => ask(&host, &args.path, &pushdown).await,
-        Some(file) => {
-            let recording = Recording::make(&host, &args.path, &schema, &pushdown).await?;
-            let write = || recording.write(File::create(file)?);
-            write().with_context(|| format!("cannot write {}", file.display()))?;
-            eprintln!("note: the recording holds plant data; `bulkhead replay {}` lists what", file.display());
-            (recording.result, None)
+    let host = inspect(args.config.read()?, args.only_connector()).await?;
+    let (mut paths, mut names_paths) = (Vec::new(), args.paths.len() > 1);
+    for pattern in &args.paths {
+        let matches = export::expand(&host, pattern);
+        if matches.is_some() {
+            names_paths = true;
+            // It might have had paths that match.
+            if let Some((name, error)) = export::unloaded(&host, pattern) {
+                return refuse(format_args!("{name} cannot be loaded: {error}"));
+            }
+        } else if pattern.contains('*') {
+            eprintln!("note: {pattern:?} matches no other listed path, so it is read as it is spelt");
         }
+        for path in matches.unwrap_or_else(|| vec![pattern.clone()]) {
+            match schema_of(&host, &path).await {
+                Ok(schema) => paths.push((path, schema)),
+                Err(reason) => return refuse(reason),
+            }
+        }
+    }
+    let names: Vec<_> = paths.iter().map(|(path, _)| path.clone()).collect();
+    let verdict = match (&args.record, paths.as_slice()) {
+        (None, _) => args.print(Export::new(&host, paths, names_paths, &args.selection)?).await?,
+        (Some(file), [(path, schema)]) => args.record(&host, path, schema, file).await?,
+        (Some(_), _) => bail!("--record takes one path"),
     };
-    let rows = match result {
-        CallResult::Rows(rows) => rows,
-        CallResult::NotServed => return refuse(format_args!("the source has nothing at {:?}", args.path)),
-        CallResult::Failed(fault) => return refuse(format_args!("the call {}", explain(&fault))),
-    };
-    rows::write(BufWriter::new(io::stdout().lock()), args.format, &rows)?;
+    if verdict == Verdict::Yes {
+        warn(&host, &names);
+    }
+    Ok(verdict)
+}
 
+impl Args {
+    /// The connector that all the paths start with, if there is one.
+    fn only_connector(&self) -> Option<&str> {
+        let mut names = self.paths.iter().filter_map(|path| path.split('/').next());
+        names.next().filter(|first| !first.contains('*') && names.all(|name| name == *first))
+    }
+
+    async fn print(&self, mut export: Export) -> anyhow::Result<Verdict> {
+        let Selection { from, limit, timezone, .. } = &self.selection;
+        let window = export
+            .window()
+            .filter(|window| from.is_none() && limit.is_none() && *window != bulkhead_model::Window::ALL);
+        // A query that fails at once prints nothing, not even a header.
+        let mut piece = match export.next().await {
+            Ok(piece) => piece,
+            Err(failure) => return refuse(explained(&failure)),
+        };
+        let mut writer =
+            rows::Writer::start(BufWriter::new(io::stdout()), self.format, export.fields(), timezone.clone())?;
+        // Among the rows, a bar would only be in the way.
+        let progress = (io::stderr().is_terminal() && !io::stdout().is_terminal()).then(logging::progress);
+        while let Some(rows) = piece {
+            writer.write(rows)?;
+            progress.iter().for_each(|show| show("reading", (export.progress() * 1000.0) as u64, 1000));
+            piece = match export.next().await {
+                Ok(piece) => piece,
+                Err(failure) => {
+                    logging::clear_progress();
+                    return refuse(format_args!("the output is incomplete: {}", explained(&failure)));
+                }
+            };
+        }
+        logging::clear_progress();
+        if let (..=1, Some(window)) = (writer.finish()?, window) {
+            eprintln!("note: the window was {window}; --from and --to choose another");
+        }
+        Ok(Verdict::Yes)
+    }
+
+    async fn record(&self, host: &Arc<Host>, path: &str, schema: &Arc<Schema>, file: &Path) -> anyhow::Result<Verdict> {
+        let recording = Recording::make(host, path, schema, &self.selection.pushdown(schema)?).await?;
+        let write = || recording.write(File::create(file)?);
+        write().with_context(|| format!("cannot write {}", file.display()))?;
+        eprintln!("note: the recording holds plant data; `bulkhead replay {}` lists what", file.display());
+        match recording.result {
+            CallResult::Rows(rows) => {
+                let rows = rows::in_zone(rows, self.selection.timezone.as_ref());
+                Ok(rows::write(BufWriter::new(io::stdout().lock()), self.format, &rows).map(|()| Verdict::Yes)?)
+            }
+            CallResult::NotServed => refuse(format_args!("the source has nothing at {path:?}")),
+            CallResult::Failed(fault) => refuse(format_args!("the call {}", explain(&fault))),
+        }
+    }
+}
+
+fn explained(failure: &Failure) -> String {
+    let backtrace =
+        if let Failure::Unread { why: Unread::Failed(fault), .. } = failure { &fault.backtrace[..] } else { &[] };
+    printable(&failure.to_string()) + &frames(backtrace)
+}
+
+/// Prints what the connectors have to say of these paths.
+fn warn(host: &Host, paths: &[String]) {
     for reported in host.reports().into_iter().flat_map(|report| report.recent_failures) {
         eprintln!("warning: {}", printable(&reported.what.fault.message));
     }
     for (name, service) in host.services() {
-        for note in service.warnings_on(args.path.split_once('/').map_or("", |(_, rest)| rest)).take(10) {
-            eprintln!("warning: {name}: {}", note.text);
-        }
-    }
-    if let Some(window) = window.filter(|_| args.from.is_none() && args.limit.is_none() && rows.len() <= 1) {
-        eprintln!("note: the window was {window}; --from and --to choose another");
-    }
-    Ok(Verdict::Yes)
-}
-
-/// What Atlas would end up with, and the window that was read for it.
-async fn ask(host: &Host, path: &str, pushdown: &Pushdown) -> (CallResult, Option<Window>) {
-    let answer = host.answer(path, pushdown).await;
-    let result = match answer.outcome {
-        Outcome::Served(_) => {
-            CallResult::Rows(Arc::unwrap_or_clone(answer.rows).apply(&pushdown.without(&answer.applied)))
-        }
-        Outcome::NotServed => CallResult::NotServed,
-        Outcome::Failed(fault) => CallResult::Failed(fault),
-    };
-    (result, answer.window)
-}
-
-impl Args {
-    fn pushdown(&self, schema: &Schema) -> anyhow::Result<Pushdown> {
-        ensure!(self.from.zip(self.to).is_none_or(|(from, to)| from <= to), "--from lies after --to");
-        let mut conjuncts = Vec::new();
-        for (op, time) in [(Comparison::Gte, self.from), (Comparison::Lte, self.to)] {
-            if let Some(time) = time {
-                let axis = schema
-                    .time_axis
-                    .as_ref()
-                    .context("this path is a rowset, with no time axis; use --where in place of --from and --to")?;
-                conjuncts.push(Predicate::compare(axis, op, time));
+        let mut shown = Vec::new();
+        let own = paths.iter().filter_map(|path| path.strip_prefix(&*name)?.strip_prefix('/'));
+        for note in own.flat_map(|path| service.warnings_on(path)) {
+            if shown.len() < MAX_WARNINGS && !shown.contains(&note) {
+                eprintln!("warning: {name}: {}", note.text);
+                shown.push(note);
             }
         }
-        conjuncts.extend(self.condition.as_ref().map(|text| filter::condition(text, schema)).transpose()?);
-        Ok(Pushdown {
-            predicate: Predicate::all(conjuncts),
-            sort: self.order_by.as_ref().map(|text| filter::order(text, schema)).transpose()?.unwrap_or_default(),
-            limit: self.limit.map(Into::into),
-            skip: self.skip.map(Into::into),
-        })
     }
 }

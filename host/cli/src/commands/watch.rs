@@ -29,7 +29,7 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
     let host = inspect_path(&args.config, &args.path).await?;
     let predicate = match schema_of(&host, &args.path).await {
-        Ok(schema) => args.condition.map(|text| filter::condition(&text, &schema)).transpose()?,
+        Ok(schema) => args.condition.map(|text| filter::condition(&text, &schema, &Default::default())).transpose()?,
         Err(reason) => return refuse(reason),
     };
     let (outbox, mut rows_left, mut with_header) = (host.outbox(), args.limit.map_or(i64::MAX, Into::into), true);

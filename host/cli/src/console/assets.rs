@@ -14,8 +14,8 @@ const FILES: &[(&str, &str, &str)] = embed! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "theme.css", "layout.css", "parts.css", "vendor/uPlot.min.css";
     "text/javascript; charset=utf-8":
-        "api.js", "chart.js", "connector.js", "dom.js", "events.js", "format.js", "link.js", "live.js", "main.js",
-        "overview.js", "path.js", "paths.js", "rates.js", "rows.js", "trend.js", "vendor/uPlot.iife.min.js";
+        "api.js", "chart.js", "controls.js", "connector.js", "dom.js", "events.js", "format.js", "link.js", "live.js", "main.js",
+        "overview.js", "paint.js", "path.js", "paths.js", "place.js", "rates.js", "rows.js", "trend.js", "vendor/uPlot.iife.min.js";
 };
 
 pub(super) async fn page() -> Html<&'static str> {

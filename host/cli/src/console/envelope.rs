@@ -2,10 +2,15 @@
 
 use bulkhead_model::{Ticks, Window};
 
-/// A time and its value. No value is a gap in the line.
-pub(super) type Point = (Ticks, Option<f64>);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Point {
+    pub(super) time: Ticks,
+    /// No value is a gap in the line.
+    pub(super) value: Option<f64>,
+    pub(super) is_good: bool,
+}
 
-/// Keeps the first, lowest, highest and last sample of each pixel column, and its first gap.
+/// Keeps the first and last sample of each pixel column, its first gap, and its lowest and highest of each quality.
 /// So no spike is lost, and a sparse series comes through unchanged.
 pub(super) struct Envelope {
     window: Window,
@@ -21,10 +26,13 @@ struct Pixel {
     x: i128,
     first: Numbered,
     last: Numbered,
-    lowest: Option<Numbered>,
-    highest: Option<Numbered>,
+    good: Extremes,
+    doubtful: Extremes,
     gap: Option<Numbered>,
 }
+
+/// The lowest and the highest.
+type Extremes = Option<[Numbered; 2]>;
 
 impl Envelope {
     /// The window must not be empty.
@@ -33,15 +41,15 @@ impl Envelope {
     }
 
     /// Adds the next sample in time. The leading row has a pixel to itself, left of the chart.
-    pub(super) fn add(&mut self, time: Ticks, value: Option<f64>) {
+    pub(super) fn add(&mut self, point: Point) {
         let since_start = |time: Ticks| i128::from(time.0) - i128::from(self.window.start.0);
-        let x = (since_start(time) * i128::from(self.width)).div_euclid(since_start(self.window.end) + 1);
-        let sample = (self.samples, (time, value.filter(|value| value.is_finite())));
+        let x = (since_start(point.time) * i128::from(self.width)).div_euclid(since_start(self.window.end) + 1);
+        let sample = (self.samples, Point { value: point.value.filter(|value| value.is_finite()), ..point });
         self.samples += 1;
         match self.pixels.last_mut() {
             Some(pixel) if pixel.x >= x => pixel.add(sample),
             _ => {
-                let pixel = Pixel { x, first: sample, last: sample, lowest: None, highest: None, gap: None };
+                let pixel = Pixel { x, first: sample, last: sample, good: None, doubtful: None, gap: None };
                 self.pixels.push_mut(pixel).add(sample);
             }
         }
@@ -49,8 +57,9 @@ impl Envelope {
 
     /// The samples that were kept, in their order.
     pub(super) fn points(self) -> impl Iterator<Item = Point> {
-        self.pixels.into_iter().flat_map(|Pixel { first, last, lowest, highest, gap, .. }| {
-            let mut kept: Vec<_> = [Some(first), lowest, highest, gap, Some(last)].into_iter().flatten().collect();
+        self.pixels.into_iter().flat_map(|Pixel { first, last, good, doubtful, gap, .. }| {
+            let mut kept: Vec<_> =
+                [first, last].into_iter().chain(gap).chain([good, doubtful].into_iter().flatten().flatten()).collect();
             kept.sort_by_key(|&(number, _)| number);
             kept.dedup_by_key(|&mut (number, _)| number);
             kept.into_iter().map(|(_, point)| point)
@@ -60,17 +69,19 @@ impl Envelope {
 
 impl Pixel {
     fn add(&mut self, sample: Numbered) {
-        let value = |(_, (_, value)): Numbered| value;
+        let value = |(_, point): Numbered| point.value;
         self.last = sample;
         if value(sample).is_none() {
             self.gap.get_or_insert(sample);
             return;
         }
-        if self.lowest.is_none_or(|lowest| value(sample) < value(lowest)) {
-            self.lowest = Some(sample);
+        let [lowest, highest] =
+            if sample.1.is_good { &mut self.good } else { &mut self.doubtful }.get_or_insert([sample; 2]);
+        if value(sample) < value(*lowest) {
+            *lowest = sample;
         }
-        if self.highest.is_none_or(|highest| value(sample) > value(highest)) {
-            self.highest = Some(sample);
+        if value(sample) > value(*highest) {
+            *highest = sample;
         }
     }
 }
@@ -81,8 +92,8 @@ mod tests {
 
     fn reduced(width: u16, samples: impl IntoIterator<Item = (i64, Option<f64>)>) -> Vec<(i64, Option<f64>)> {
         let mut envelope = Envelope::new(Window { start: Ticks(100), end: Ticks(99_999) }, width);
-        samples.into_iter().for_each(|(time, value)| envelope.add(Ticks(time), value));
-        envelope.points().map(|(time, value)| (time.0, value)).collect()
+        samples.into_iter().for_each(|(time, value)| envelope.add(Point { time: Ticks(time), value, is_good: true }));
+        envelope.points().map(|point| (point.time.0, point.value)).collect()
     }
 
     #[test]

@@ -22,6 +22,8 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 /// Reads take turns that Atlas's calls could have had, so only this many run at once.
 const MAX_READS: usize = 4;
 const MAX_LIVE_STREAMS: usize = 16;
+/// Each holds a slice of rows until its client has read them.
+const MAX_EXPORTS: usize = 8;
 
 /// What the handlers share.
 struct Console {
@@ -30,6 +32,7 @@ struct Console {
     simulated: bool,
     reads: Semaphore,
     live_streams: Arc<Semaphore>,
+    exports: Arc<Semaphore>,
 }
 
 type Shared = State<Arc<Console>>;
@@ -42,7 +45,8 @@ pub(crate) async fn start(host: Arc<Host>, link: Arc<Link>, simulated: bool) -> 
     let address = listener.local_addr()?;
     let reads = Semaphore::new(MAX_READS);
     let live_streams = Semaphore::new(MAX_LIVE_STREAMS).into();
-    let routes = routes(access).with_state(Arc::new(Console { host, link, simulated, reads, live_streams }));
+    let exports = Semaphore::new(MAX_EXPORTS).into();
+    let routes = routes(access).with_state(Arc::new(Console { host, link, simulated, reads, live_streams, exports }));
     tokio::spawn(axum::serve(BoundedListener::new(listener), routes).into_future());
     Ok(address)
 }
@@ -62,6 +66,10 @@ fn routes(access: Arc<Access>) -> Router<Arc<Console>> {
     Router::new()
         .route("/", get(assets::page))
         .route("/assets/{*name}", get(assets::file))
+        .route(
+            "/api/v1/openapi.json",
+            get(([(CONTENT_TYPE, "application/json")], include_str!("../../../../docs/openapi.json"))),
+        )
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .merge(private.route_layer(from_fn_with_state(access.clone(), access::authorize)))
@@ -71,6 +79,7 @@ fn routes(access: Arc<Access>) -> Router<Arc<Console>> {
 
 async fn readiness(State(console): Shared) -> (StatusCode, &'static str) {
     match console.link.status() {
+        _ if console.host.standby_reason().is_some() => (StatusCode::SERVICE_UNAVAILABLE, "standing by\n"),
         status if status.ready => (StatusCode::OK, "ready\n"),
         status if status.connected => (StatusCode::SERVICE_UNAVAILABLE, "Atlas has not accepted the catalog\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "not connected to Atlas\n"),
@@ -78,5 +87,5 @@ async fn readiness(State(console): Shared) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(console): Shared) -> impl IntoResponse {
-    ([(CONTENT_TYPE, OPEN_METRICS)], console.host.metrics())
+    ([(CONTENT_TYPE, OPEN_METRICS)], console.host.scrape().await)
 }

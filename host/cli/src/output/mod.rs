@@ -1,5 +1,6 @@
 //! What commands print. Text from plugins and files stays text, in a terminal and in a spreadsheet.
 
+pub(crate) mod arrow;
 pub(crate) mod chart;
 pub(crate) mod rows;
 

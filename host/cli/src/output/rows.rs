@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use bulkhead_model::{Table, Value};
+use bulkhead_model::{Column, Field, Kind, Schema, Table, Value, read::Zone};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -13,17 +13,83 @@ pub(crate) enum Format {
     Json,
 }
 
-/// Writes a whole table: with a header, or as one JSON array.
-pub(crate) fn write(mut out: impl Write, format: Format, table: &Table) -> io::Result<()> {
-    if format != Format::Json {
-        return write_more(out, format, table, true);
+/// Rows are aligned with this many others at the most.
+const ALIGNED_TOGETHER: usize = 10_000;
+
+/// Writes a table that comes in pieces: with a header, or as one JSON array, which only [`Self::finish`] closes.
+pub(crate) struct Writer<W> {
+    pub(crate) out: W,
+    format: Format,
+    zone: Option<Zone>,
+    rows: usize,
+    unaligned: Vec<Vec<String>>,
+}
+
+impl<W: Write> Writer<W> {
+    pub(crate) fn start(mut out: W, format: Format, fields: &[Field], zone: Option<Zone>) -> io::Result<Self> {
+        let header = Table::headers(&Schema { fields: fields.into(), time_axis: None });
+        let mut unaligned = Vec::new();
+        match format {
+            Format::Table => unaligned.push(fields.iter().map(|field| field.name.clone()).collect()),
+            Format::Csv => write_more(&mut out, format, &header, true)?,
+            Format::Json => write!(out, "[")?,
+        }
+        Ok(Self { out, format, zone, rows: 0, unaligned })
     }
-    write!(out, "[")?;
-    for row in 0..table.len() {
-        write!(out, "{}\n  {}", if row == 0 { "" } else { "," }, object(table, row))?;
+
+    pub(crate) fn write(&mut self, table: Table) -> io::Result<()> {
+        let table = in_zone(table, self.zone.as_ref());
+        match self.format {
+            Format::Table => {
+                self.unaligned
+                    .extend((0..table.len()).map(|row| table.row(row).map(|cell| cell.to_string()).collect()));
+                if self.unaligned.len() >= ALIGNED_TOGETHER {
+                    super::aligned(&mut self.out, self.unaligned.drain(..))?;
+                }
+            }
+            Format::Csv => write_more(&mut self.out, self.format, &table, false)?,
+            Format::Json => {
+                for row in 0..table.len() {
+                    write!(self.out, "{}\n  {}", if self.rows + row == 0 { "" } else { "," }, object(&table, row))?;
+                }
+            }
+        }
+        self.rows += table.len();
+        Ok(())
     }
-    writeln!(out, "\n]")?;
-    out.flush()
+
+    /// Gives the number of rows.
+    pub(crate) fn finish(&mut self) -> io::Result<usize> {
+        match self.format {
+            Format::Table => super::aligned(&mut self.out, self.unaligned.drain(..))?,
+            Format::Csv => {}
+            Format::Json => writeln!(self.out, "\n]")?,
+        }
+        self.out.flush().map(|()| self.rows)
+    }
+}
+
+/// Writes a whole table.
+pub(crate) fn write(out: impl Write, format: Format, table: &Table) -> io::Result<()> {
+    let mut writer = Writer::start(out, format, &Vec::from_iter(table.columns().iter().map(Column::field)), None)?;
+    writer.write(table.clone())?;
+    writer.finish().map(drop)
+}
+
+/// Turns each time into its text in `zone`, with the offset.
+pub(crate) fn in_zone(table: Table, zone: Option<&Zone>) -> Table {
+    let Some(zone) = zone else { return table };
+    let local = |cell: Value<'_>| match cell {
+        Value::DateTime(time) => {
+            Some(zone.format(time, "%Y-%m-%dT%H:%M:%S%.f%:z").unwrap_or_else(|_| time.to_string()))
+        }
+        _ => None,
+    };
+    let column = |column: &Column| match column.values.kind() {
+        Kind::DateTime => Column::nullable(&column.name, (0..table.len()).map(|row| local(column.get(row)))),
+        _ => column.clone(),
+    };
+    Table::new(table.columns().iter().map(column).collect()).unwrap_or(table)
 }
 
 /// Writes some rows of a stream. In JSON, each row is a line.
@@ -52,13 +118,19 @@ fn spreadsheet_cell(value: &Value<'_>) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => {
-            let formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+            let formula = is_formula(text);
             // Line breaks and tabs are data in CSV. Other control characters could only steer a terminal.
             let text = text.replace(|c: char| c.is_control() && !"\t\r\n".contains(c), "\u{fffd}");
             if formula { format!("'{text}") } else { text }
         }
         other => other.to_string(),
     }
+}
+
+/// A formula behind apostrophes counts too, so that a reader can always take one apostrophe off.
+pub(crate) fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
 }
 
 fn object(table: &Table, row: usize) -> serde_json::Value {
@@ -78,8 +150,6 @@ pub(crate) fn json(value: Value<'_>) -> serde_json::Value {
 
 #[cfg(test)]
 mod tests {
-    use bulkhead_model::Column;
-
     use super::*;
 
     fn written(format: Format) -> String {

@@ -26,7 +26,7 @@ use super::TlsConfig;
 macro_rules! deserialize_with_tls {
     ($table:ty) => {
         impl<'de> serde::Deserialize<'de> for $table {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> ::std::result::Result<Self, D::Error> {
                 let mut tls = $crate::TlsConfig::default();
                 // This is the function that `remote = "Self"` derives.
                 let table = Self::deserialize($crate::tls::WithoutTlsKeys::new(deserializer, &mut tls))?;

@@ -1,21 +1,31 @@
-//! `audit.jsonl` in the state folder: what ran, who approved it, what it used and what it was denied.
+//! `audit.jsonl` in the state folder: what ran, what changed, who approved it, what it used and what it was denied.
 //!
 //! Guests' calls only add to counts in memory. A thread of its own writes them, so a slow disk holds up no call.
 
+mod chain;
+mod changes;
+mod event;
 mod files;
+mod secrets;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{mem, path::PathBuf, thread};
+use std::{io, mem, path::Path, thread};
 
-use bulkhead_sandbox::{Denial, Digest};
-pub use files::{Activity, summarize};
+use bulkhead_sandbox::Denial;
+pub use chain::{Entry, Seal, read};
+use changes::InForce;
+use event::Line;
+pub(crate) use event::{Code, Event, Succession};
+use files::Writer;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+pub(crate) use summary::recent_denials;
+pub use summary::{Activity, summarize};
 
-use crate::config::{Name, Origin};
-use crate::deploy::Identity;
+use crate::config::{ConfigFile, Name};
 
 const TICK: Duration = Duration::from_millis(200);
 /// After writing denials or use, the log lets this long pass before it writes more of them.
@@ -24,68 +34,11 @@ const USE_PERIOD: Duration = Duration::from_secs(60);
 /// A guest can vary what it tries, so in each period only this many of its rules are kept apart.
 const MAX_RULES: usize = 20;
 
-#[derive(Deserialize, Serialize)]
-struct Line {
-    time: String,
-    connector: String,
-    #[serde(flatten)]
-    event: Event,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
-pub(crate) enum Event {
-    Loaded(Code),
-    Restored(Code),
-    Refused {
-        reason: String,
-    },
-    Held {
-        reason: String,
-    },
-    Approved {
-        sha256: Digest,
-        change: String,
-    },
-    Withdrawn {
-        sha256: Digest,
-    },
-    Denied {
-        #[serde(flatten)]
-        denial: Denial,
-        count: u64,
-    },
-    Used {
-        counts: BTreeMap<String, u64>,
-    },
-}
-
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Code {
-    plugin: String,
-    version: String,
-    origin: String,
-    sha256: Digest,
-    signer: Option<String>,
-    needs: Vec<String>,
-}
-
-impl Code {
-    pub(crate) fn new(origin: &Origin, Identity { digest, manifest, signer, .. }: &Identity) -> Self {
-        Self {
-            plugin: manifest.name.clone(),
-            version: manifest.version.clone(),
-            origin: origin.to_string(),
-            sha256: *digest,
-            signer: signer.as_ref().map(|signer| signer.name.clone()),
-            needs: manifest.needs.all().map(|(capability, name, _)| format!("{capability}.{name}")).collect(),
-        }
-    }
-}
-
 pub(crate) struct AuditLog {
     /// Locked for a whole write, which keeps lines in order.
-    state_dir: Mutex<PathBuf>,
+    writer: Mutex<Writer>,
+    in_force: Mutex<InForce>,
+    has_stopped: AtomicBool,
     lines: Mutex<Vec<Line>>,
     denials: Mutex<Counts<Denial>>,
     used: Mutex<Counts<String>>,
@@ -111,9 +64,16 @@ impl<K> Counts<K> {
 }
 
 impl AuditLog {
-    pub(crate) fn start(state_dir: PathBuf) -> std::io::Result<Arc<Self>> {
-        let (state_dir, lines) = (state_dir.into(), Mutex::default());
-        let log = Arc::new(Self { state_dir, lines, denials: Counts::new(), used: Counts::new() });
+    pub(crate) fn start(state_dir: &Path) -> io::Result<Arc<Self>> {
+        let log = Arc::new(Self {
+            writer: Writer::new(state_dir).into(),
+            in_force: InForce::last(state_dir).into(),
+            has_stopped: false.into(),
+            lines: Mutex::default(),
+            denials: Counts::new(),
+            used: Counts::new(),
+        });
+        log.record("", Event::Started { version: env!("CARGO_PKG_VERSION").into() });
         let weak = Arc::downgrade(&log);
         thread::Builder::new().name("audit-log".into()).spawn(move || {
             while weak.upgrade().map(|log| log.write(false)).is_some() {
@@ -123,9 +83,16 @@ impl AuditLog {
         Ok(log)
     }
 
-    pub(crate) fn record(&self, connector: &Name, event: Event) {
-        let time = bulkhead_sandbox::now().to_string();
-        self.lines.lock().push(Line { time, connector: connector.to_string(), event });
+    pub(crate) fn record(&self, connector: &str, event: Event) {
+        self.lines.lock().push(Line::now(connector, event));
+    }
+
+    /// Records how `file` differs from the configuration that was in force, in this process or the last.
+    pub(crate) fn configured(&self, file: &ConfigFile) {
+        let mut in_force = self.in_force.lock();
+        for (connector, difference) in in_force.change_to(file) {
+            self.record(&connector, Event::Changed(difference));
+        }
     }
 
     pub(crate) fn denied(&self, connector: &Name, denial: Denial) {
@@ -137,20 +104,40 @@ impl AuditLog {
         *self.used.lock().by_connector.entry(connector.clone()).or_default().entry(capability.into()).or_default() += 1;
     }
 
+    /// Writes all that there is, and the stop.
+    pub(crate) fn stop(&self) {
+        self.write(true);
+        if !self.has_stopped.swap(true, Ordering::Relaxed) {
+            self.record("", Event::Stopped);
+            self.write(true);
+        }
+    }
+
     /// Writes what is due or, if the host is `stopping`, all that there is.
-    pub(crate) fn write(&self, stopping: bool) {
-        let state_dir = self.state_dir.lock();
+    fn write(&self, stopping: bool) {
+        let mut writer = self.writer.lock();
         let denials = self.denials.lock().take(DENIAL_PERIOD, stopping);
         for (connector, counts) in denials {
             counts.into_iter().for_each(|(denial, count)| self.record(&connector, Event::Denied { denial, count }));
         }
         let used = self.used.lock().take(USE_PERIOD, stopping);
         used.into_iter().for_each(|(connector, counts)| self.record(&connector, Event::Used { counts }));
+        // The configuration is saved after its lines, so that a crash between the two repeats them and loses none.
+        let unsaved = self.in_force.lock().take_unsaved();
         let lines = mem::take(&mut *self.lines.lock());
-        if let Err(error) = files::append(&state_dir, &lines) {
-            tracing::error!("{} lines of the audit log are lost: {error}; check {}", lines.len(), state_dir.display());
+        let folder = writer.state_dir.clone();
+        if let Err(error) = writer.append(&lines) {
+            tracing::error!("{} lines of the audit log are lost: {error}; check {}", lines.len(), folder.display());
+        } else if let Some(Err(error)) = unsaved.map(|text| InForce::save(&folder, &text)) {
+            tracing::error!("the next start will log the last changes again: {error}; check {}", folder.display());
         }
     }
+}
+
+/// Records what a command has done to an archive. This works beside a serving host.
+pub fn archive_changed(state_dir: &Path, archive: &str, change: String) -> io::Result<()> {
+    crate::state_dir::create_private_dir(state_dir)?;
+    Writer::new(state_dir).append(&[Line::now("", Event::ArchiveChanged { archive: archive.into(), change })])
 }
 
 /// Counts a denial. Past `most` different ones, new ones are counted by their kind of capability alone.
@@ -172,7 +159,7 @@ mod tests {
     #[test]
     fn a_flood_of_denials_takes_few_lines_and_loses_no_count() {
         let state = tempfile::tempdir().unwrap();
-        let (log, name) = (AuditLog::start(state.path().into()).unwrap(), Name::try_from("mill".to_owned()).unwrap());
+        let (log, name) = (AuditLog::start(state.path()).unwrap(), Name::try_from("mill".to_owned()).unwrap());
         for attempt in 0..10_000 {
             let (capability, rule) = (format!("files.{attempt}"), format!("not file {attempt}"));
             log.denied(&name, Denial { capability, phase: Phase::Live, rule });

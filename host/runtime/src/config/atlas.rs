@@ -10,10 +10,12 @@ use url::Url;
 use super::{ConfigError, ConfigFile};
 
 /// `[atlas]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct AtlasConfig {
     /// The hub.
+    #[schemars(with = "String")]
     pub url: Url,
     /// Client credentials, as Pulse issues them.
     pub oauth2: Option<OAuth2Config>,
@@ -21,6 +23,7 @@ pub struct AtlasConfig {
     pub token: Option<SecretSource>,
     /// Whom to trust, and whom to present.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// What every connection goes through, those for a token too.
     pub proxy: Option<ProxyConfig>,
@@ -31,6 +34,7 @@ pub struct AtlasConfig {
     pub wire_profile: Option<PathBuf>,
     /// The largest reply to send. It should not exceed the hub's own limit.
     #[serde(default = "default_max_message")]
+    #[schemars(with = "bulkhead_net::Size")]
     pub max_message: ByteSize,
 }
 

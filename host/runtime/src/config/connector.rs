@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
 /// `[connectors.NAME]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectorConfig {
     /// Where the code comes from.
@@ -16,6 +16,7 @@ pub struct ConnectorConfig {
     pub sha256: Option<Digest>,
     /// The plugin's own.
     #[serde(default)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub settings: toml::Table,
     /// What the plugin may reach.
     #[serde(default)]
@@ -41,10 +42,11 @@ pub struct ConnectorConfig {
 }
 
 /// A connector's `cache`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CacheConfig {
     /// What the rows may take in memory.
+    #[schemars(with = "bulkhead_net::Size")]
     pub size: ByteSize,
     /// How long after its end a window counts as closed.
     #[serde(default = "seconds::<3600>")]
@@ -60,7 +62,7 @@ fn seconds<const N: u32>() -> Period {
 }
 
 /// What a failed call answers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnFailure {
     /// No rows.
@@ -83,7 +85,7 @@ impl ConnectorConfig {
 }
 
 /// Serde alone would turn a TOML date into an object with a private key.
-fn json(value: toml::Value) -> serde_json::Value {
+pub(crate) fn json(value: toml::Value) -> serde_json::Value {
     match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(number) => number.into(),
@@ -96,8 +98,9 @@ fn json(value: toml::Value) -> serde_json::Value {
 }
 
 /// Where a plugin comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
 pub enum Origin {
     /// `builtin:NAME`, which is part of this program.
     Builtin(String),
@@ -144,8 +147,9 @@ impl fmt::Display for Origin {
 }
 
 /// A connector's name. It is the first segment of binding paths, and names a folder and a metric label.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Name(Arc<str>);
 
 impl TryFrom<String> for Name {

@@ -28,6 +28,11 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
+    /// The file, line and column.
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
     fn new(path: &Path, message: impl fmt::Display) -> Self {
         Self { place: path.display().to_string(), message: message.to_string() }
     }
@@ -79,10 +84,21 @@ impl ConfigFile {
 
     /// What it holds, or its first mistake.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            self.error_at_offset(offset, with_near_miss(error.message()))
-        })
+        toml::from_str(&self.text).map_err(|error| self.locate(&error))
+    }
+
+    pub(super) fn locate(&self, error: &toml::de::Error) -> ConfigError {
+        self.error_at_offset(error.span().map_or(0, |span| span.start), with_near_miss(error.message()))
+    }
+
+    /// Every mistake in the TOML itself, one to a line.
+    pub fn syntax_errors(&self) -> Vec<ConfigError> {
+        let (_, mut errors) = DeTable::parse_recoverable(&self.text);
+        let line = |error: &toml::de::Error| self.line_at(error.span().map_or(0, |span| span.start));
+        errors.truncate(super::mistakes::MAX_MISTAKES);
+        errors.sort_by_cached_key(line);
+        errors.dedup_by_key(|error| line(error));
+        errors.iter().map(|error| self.locate(error)).collect()
     }
 
     /// An error at the key with this path, or as far along the path as the file goes.
@@ -92,7 +108,11 @@ impl ConfigFile {
 
     /// The line of the key with this path, or of as much of the path as the file has.
     pub fn line_of(&self, keys: &[&str]) -> usize {
-        self.text.get(..self.offset_of(keys)).unwrap_or_default().matches('\n').count() + 1
+        self.line_at(self.offset_of(keys))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.text.get(..offset).unwrap_or_default().matches('\n').count() + 1
     }
 
     fn offset_of(&self, keys: &[&str]) -> usize {
@@ -107,7 +127,7 @@ impl ConfigFile {
 
     pub(super) fn error_at_offset(&self, offset: usize, message: impl fmt::Display) -> ConfigError {
         let before = self.text.get(..offset).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
+        let line = self.line_at(offset);
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
         ConfigError {
             place: format!("{}:{line}:{column}", self.path.display()),

@@ -3,22 +3,26 @@
 mod atlas;
 mod connector;
 mod file;
+mod mistakes;
 
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU16, path::Path, path::PathBuf, sync::Arc};
 
 pub use atlas::AtlasConfig;
-use bulkhead_archive::ArchiveConfig;
+use bulkhead_archive::{ArchiveConfig, Lease, LeaseConfig};
 use bulkhead_model::Period;
 use bulkhead_net::SecretSource;
 use bulkhead_sandbox::{HostContext, SandboxOptions, capability::archive};
 use bytesize::ByteSize;
+pub(crate) use connector::json;
 pub use connector::{CacheConfig, ConnectorConfig, Name, OnFailure, Origin};
 pub use file::{ConfigError, ConfigFile};
+pub use mistakes::{Mistake, advice_on_setting};
 use serde::Deserialize;
 
 /// The whole configuration. Its paths are as they were written: relative ones start at [`Config::base_dir`].
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "bulkhead.toml", description = "Relative paths start at the folder of this file.")]
 pub struct Config {
     /// The hub to serve. Without one, `run` starts the simulator.
     pub atlas: Option<AtlasConfig>,
@@ -34,6 +38,8 @@ pub struct Config {
     /// By the name that grants refer to them by.
     #[serde(default)]
     pub archives: BTreeMap<Name, ArchiveConfig>,
+    /// Lets only one of several hosts serve at a time.
+    pub lease: Option<LeaseConfig>,
     /// Whose signatures count.
     #[serde(default)]
     pub trust: bulkhead_trust::Policy,
@@ -46,7 +52,7 @@ pub struct Config {
 }
 
 /// `[host]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HostConfig {
     /// Holds indexes, the last good plugins, archives and the audit log.
@@ -56,12 +62,14 @@ pub struct HostConfig {
     /// Range calls that run at once, over all connectors.
     pub max_instances: NonZeroU16,
     /// What the rows of all replies may take together. Past it, calls wait.
+    #[schemars(with = "bulkhead_net::Size")]
     pub reply_memory: ByteSize,
     /// The ceiling on every archive's `max_retroactive_reach`.
     pub max_retroactive_reach: Option<Period>,
     /// How long one plugin may take to compile.
     pub compile_timeout: Period,
     /// The memory that compiling one plugin may take.
+    #[schemars(with = "bulkhead_net::Size")]
     pub compile_memory: ByteSize,
     /// For developing a connector: compiles plugins sooner, into slower code. Never set it for code that you do not trust.
     pub quick_compile: bool,
@@ -91,7 +99,7 @@ impl Default for HostConfig {
 }
 
 /// `[console]`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ConsoleConfig {
     /// Port 0 picks a free one.
@@ -112,20 +120,34 @@ impl Config {
         Self::parse(ConfigFile::read(path)?)
     }
 
-    /// Checks all that can be checked without opening anything else.
+    /// Checks all that can be checked without opening anything else. The error is the first mistake.
     pub fn parse(file: ConfigFile) -> Result<Self, ConfigError> {
-        let config = Self { file: Arc::new(file.clone()), ..file.deserialize()? };
+        let (config, mistakes) = Self::parse_leniently(file)?;
+        mistakes.into_iter().next().map_or(Ok(config), |first| Err(first.error))
+    }
+
+    /// Gives every mistake, and the configuration without the keys that have one. Broken TOML is an error.
+    pub fn parse_leniently(file: ConfigFile) -> Result<(Self, Vec<Mistake>), ConfigError> {
+        let (config, mut mistakes) = mistakes::read_around(&file)?;
+        let mut add = |keys: &[&str], message: &str| mistakes.push(Mistake::at(&file, keys, message));
         if config.atlas.as_ref().is_some_and(|atlas| atlas.token.is_some() && atlas.oauth2.is_some()) {
-            return Err(file.error_at(&["atlas", "token"], "`token` and `oauth2` are both set; keep one"));
+            add(&["atlas", "token"], "`token` and `oauth2` are both set; keep one");
         }
         if !config.console.listen.ip().is_loopback() && config.console.token.is_none() {
             let message = "the console shows plant data, so beyond loopback it needs a token; set console.token, or listen on 127.0.0.1";
-            return Err(file.error_at(&["console", "listen"], message));
+            add(&["console", "listen"], message);
         }
         for (name, archive) in &config.archives {
-            archive.validate(name).map_err(|error| file.error_at(&["archives", name], error))?;
+            if let Err(error) = archive.validate(name) {
+                add(&["archives", name], &error.to_string());
+            }
         }
-        Ok(config)
+        Ok((Self { file: file.into(), ..config }, mistakes))
+    }
+
+    /// The JSON Schema of the file, for editors.
+    pub fn json_schema() -> serde_json::Value {
+        bulkhead_model::json_schema::<Self>()
     }
 
     /// The folder of the configuration file.
@@ -147,13 +169,14 @@ impl Config {
     }
 
     /// What the archives are to be. Only a host that is `serving` may change them.
-    pub fn archive_settings(&self, serving: bool) -> archive::Settings {
+    pub fn archive_settings(&self, serving: bool, lease: Option<Lease>) -> archive::Settings {
         archive::Settings {
             archives: self.archives.iter().map(|(name, archive)| (name.to_string(), archive.clone())).collect(),
             state_dir: self.state_dir(),
             base_dir: self.base_dir().into(),
             max_retroactive_reach: self.host.max_retroactive_reach,
             serving,
+            lease,
         }
     }
 
@@ -168,6 +191,8 @@ impl Config {
         let secrets = grants.iter().chain(self.atlas.iter().flat_map(AtlasConfig::secrets)).chain(&self.console.token);
         let secrets = secrets.chain(self.archives.values().flat_map(ArchiveConfig::secrets));
         let secrets = secrets.chain(self.registries.values().flat_map(bulkhead_trust::RegistryConfig::secrets));
+        let secrets =
+            secrets.chain(self.lease.iter().flat_map(|lease| [&lease.url].into_iter().chain(lease.tls.secrets())));
         private.extend(secrets.filter_map(|secret| Some((secret.file(self.base_dir())?, "a secret file"))));
         HostContext {
             base_dir: self.base_dir().into(),

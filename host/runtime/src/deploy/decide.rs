@@ -140,13 +140,24 @@ impl Situation<'_> {
 
     /// The code that `chosen` would replace. A built-in changes with the program, whose upgrade the operator chose.
     pub(super) fn replaced_by(&self, chosen: &Code) -> Option<&Code> {
-        let old = match (&self.running, &self.last_good) {
-            (Some(running), _) => &running.code,
-            (None, LastGood::Known(code)) => code,
-            (None, _) => return None,
-        };
+        let old = self.last_code()?;
         let is_same = old.digest == chosen.digest || (old.builtin.is_some() && old.builtin == chosen.builtin);
         (!is_same).then_some(old)
+    }
+
+    /// How `chosen` differs from the code before it, if it is other code.
+    pub(super) fn succession(&self, chosen: &Code) -> Option<crate::audit_log::Succession> {
+        let old = self.last_code().filter(|old| old.digest != chosen.digest)?;
+        let (wider, narrower) = (chosen.needs.beyond(&old.needs, None), old.needs.beyond(&chosen.needs, None));
+        Some(crate::audit_log::Succession::new(old.digest, wider, narrower))
+    }
+
+    fn last_code(&self) -> Option<&Code> {
+        match (&self.running, &self.last_good) {
+            (Some(running), _) => Some(&running.code),
+            (None, LastGood::Known(code)) => Some(code),
+            (None, _) => None,
+        }
     }
 
     /// Even `describe` could use a wider reach, so this is settled first.

@@ -73,7 +73,12 @@ pub async fn fetch(origin: &Origin, config: &Config, builtins: Builtins) -> anyh
     let read = move || {
         let artifact = match &source {
             Origin::Builtin(name) => Artifact { component: builtin(name, builtins)?, signature: None },
-            Origin::File(path) => read_artifact(&config.base_dir().join(path))?,
+            Origin::File(path) => {
+                let (name, file) = (path.to_string_lossy(), config.base_dir().join(path));
+                let is_builtin = builtins.iter().any(|(known, _)| *known == name);
+                ensure!(!is_builtin || file.is_file(), "there is no such file; did you mean `builtin:{name}`?");
+                read_artifact(&file)?
+            }
             Origin::Oci(reference) => {
                 let registry = config.registry(reference)?;
                 runtime.block_on(Cache::new(config.state_dir().join("oci")).pull(&registry, Plugin::MAX_SIZE))?

@@ -62,7 +62,7 @@ impl Version {
         let unusable = |error| LoadError::at("plugin", format_args!("cannot load {}: {error:#}", config.plugin));
         fetched.admit(trust).map_err(unusable)?;
         let granted = config.grants.configure(&plugin.manifest().needs, context).await?;
-        let folders = Watch::new(granted.capabilities.watched_folders()).await;
+        let folders = Watch::new(granted.capabilities.watched_paths()).await;
         let index_path =
             site.store.index_file(Digest::of(format!("{} {} {settings}", plugin.digest(), granted.sources)));
         let index = site.index.filter(|open| open.path() == index_path).cloned();

@@ -144,7 +144,7 @@ impl Follower {
         schema: Arc<Schema>,
     ) -> Result<(), Stop> {
         self.topic.hold_pushes();
-        let Some(mut lease) = pusher.subscribe(target.clone(), self.topic.clone(), schema.clone()).await? else {
+        let Some(mut subscription) = pusher.subscribe(target.clone(), self.topic.clone(), schema.clone()).await? else {
             return Ok(());
         };
         if self.has_started || !self.topic.holds_pushed_rows() {
@@ -154,13 +154,13 @@ impl Follower {
         drop(service);
         // The guest may have lost its source again while the missed rows were read.
         if self.has_started {
-            lease.check()?;
+            subscription.check()?;
         }
         self.resume(&schema);
-        lease.ended().await
+        subscription.ended().await
     }
 
-    /// Reads what a new lease does not bring: the current value if the guest sent none, or what was missed.
+    /// Reads what a new subscription does not bring: the current value if the guest sent none, or what was missed.
     async fn catch_up(&mut self, path: Path<'_>) -> Result<(), Stop> {
         for reads in 1.. {
             match self.poller.send_new_rows(path).await {

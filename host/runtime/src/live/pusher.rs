@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use bulkhead_archive::Lease;
 use bulkhead_model::{Schema, Target};
 use bulkhead_net::Backoff;
 use bulkhead_sandbox::{Blame, Fault, Generation, Live, Output};
@@ -11,7 +12,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{Ended, Stop, topic::Topic};
-use crate::{contract::check_cells, health::Health};
+use crate::{contract::check_cells, health::Health, standby::no_live_phase};
 
 /// An instance that lasted this long starts its back-off afresh.
 const STABLE_AFTER: Duration = Duration::from_secs(30);
@@ -31,25 +32,30 @@ struct Handle {
 }
 
 enum Command {
-    Subscribe { target: Target, topic: Arc<Topic>, schema: Arc<Schema>, reply: oneshot::Sender<Result<Lease, Stop>> },
+    Subscribe {
+        target: Target,
+        topic: Arc<Topic>,
+        schema: Arc<Schema>,
+        reply: oneshot::Sender<Result<Subscription, Stop>>,
+    },
     Unsubscribe(u64),
 }
 
 /// One subscription of the live instance. Dropping it unsubscribes.
-pub(super) struct Lease {
+pub(super) struct Subscription {
     id: u64,
     stopped: oneshot::Receiver<Stop>,
     commands: mpsc::UnboundedSender<Command>,
 }
 
-/// Where the guest's rows for one lease go.
+/// Where the guest's rows for one subscription go.
 struct Destination {
     topic: Arc<Topic>,
     schema: Arc<Schema>,
     stopped: oneshot::Sender<Stop>,
 }
 
-impl Lease {
+impl Subscription {
     /// Fails if its values have stopped.
     pub(super) fn check(&mut self) -> Result<(), Stop> {
         self.stopped.try_recv().map_or(Ok(()), Err)
@@ -64,7 +70,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Subscription {
     fn drop(&mut self) {
         _ = self.commands.send(Command::Unsubscribe(self.id));
     }
@@ -82,14 +88,14 @@ impl Pusher {
         }))
     }
 
-    /// Starts the live phase as soon as nobody else holds `turn`.
-    pub(crate) fn start(&self, turn: Arc<tokio::sync::Mutex<()>>, health: Arc<Health>) {
+    /// Starts the live phase as soon as nobody else holds `turn`. With a `lease`, it runs only while that is held.
+    pub(crate) fn start(&self, turn: Arc<tokio::sync::Mutex<()>>, lease: Option<Lease>, health: Arc<Health>) {
         let Some(commands) = self.0.unstarted.lock().take() else { return };
         let (generation, sender) = (self.0.generation.subscribe(), self.0.commands.clone());
-        let driver = Driver { commands, sender, generation, health, leases: HashMap::new(), last_id: 0 };
+        let driver = Driver { commands, sender, generation, health, subscriptions: HashMap::new(), last_id: 0 };
         tokio::spawn(self.0.stop.clone().run_until_cancelled_owned(async move {
             let _turn = turn.lock().await;
-            driver.run().await;
+            driver.run(lease).await;
         }));
     }
 
@@ -108,7 +114,7 @@ impl Pusher {
         target: Target,
         topic: Arc<Topic>,
         schema: Arc<Schema>,
-    ) -> Result<Option<Lease>, Stop> {
+    ) -> Result<Option<Subscription>, Stop> {
         let (reply, answer) = oneshot::channel();
         _ = self.0.commands.send(Command::Subscribe { target, topic, schema, reply });
         answer.await.ok().transpose()
@@ -121,18 +127,18 @@ struct Driver {
     generation: watch::Receiver<Option<Generation>>,
     health: Arc<Health>,
     /// The guest's subscriptions. One that has stopped has no destination, until it is unsubscribed.
-    leases: HashMap<u64, Option<Destination>>,
+    subscriptions: HashMap<u64, Option<Destination>>,
     last_id: u64,
 }
 
 impl Driver {
-    async fn run(mut self) {
+    async fn run(mut self, lease: Option<Lease>) {
         let mut restarts = Backoff::default();
         loop {
             let started = Instant::now();
             let generation = self.generation.borrow_and_update().clone();
             let Some(generation) = generation else {
-                self.leases.clear();
+                self.subscriptions.clear();
                 tokio::select! {
                     biased;
                     changed = self.generation.changed() => if changed.is_err() { return },
@@ -141,19 +147,46 @@ impl Driver {
                 }
                 continue;
             };
-            let Err(fault) = self.serve(generation).await else { continue };
+            let served = match &lease {
+                Some(lease) => self.serve_under(lease, generation).await,
+                None => self.serve(generation).await,
+            };
+            let Err(fault) = served else { continue };
             self.health.failed("live", &fault);
-            for destination in self.leases.drain().filter_map(|(_, destination)| destination) {
-                _ = destination.stopped.send(Stop::Outage(fault.clone()));
-            }
             if started.elapsed() >= STABLE_AFTER {
                 restarts.reset();
             }
-            let restart = Instant::now() + restarts.next_delay();
-            while let Ok(Some(command)) = tokio::time::timeout_at(restart, self.commands.recv()).await {
-                if let Command::Subscribe { reply, .. } = command {
+            self.refuse_until(tokio::time::sleep(restarts.next_delay()), fault).await;
+        }
+    }
+
+    /// Waits for the lease or, if it is held, runs one instance until it is lost.
+    async fn serve_under(&mut self, lease: &Lease, generation: Generation) -> Result<(), Fault> {
+        if let Some(tenure) = lease.tenure() {
+            tokio::select! {
+                served = self.serve(generation) => return served,
+                () = lease.lost(tenure) => {}
+            }
+        } else {
+            // A standby may wait for months, and must not keep an old index open.
+            drop(generation);
+        }
+        self.refuse_until(lease.acquired(), no_live_phase()).await;
+        Ok(())
+    }
+
+    /// Stops every subscription with `fault`, and each new one until `end`.
+    async fn refuse_until(&mut self, end: impl Future, fault: Fault) {
+        for destination in self.subscriptions.drain().filter_map(|(_, destination)| destination) {
+            _ = destination.stopped.send(Stop::Outage(fault.clone()));
+        }
+        let mut end = std::pin::pin!(end);
+        loop {
+            tokio::select! {
+                _ = &mut end => return,
+                Some(command) = self.commands.recv() => if let Command::Subscribe { reply, .. } = command {
                     _ = reply.send(Err(fault.clone().into()));
-                }
+                },
             }
         }
     }
@@ -183,19 +216,19 @@ impl Driver {
         let (target, topic, schema, reply) = match command {
             Command::Subscribe { target, topic, schema, reply } => (target, topic, schema, reply),
             Command::Unsubscribe(id) => {
-                return if self.leases.remove(&id).is_some() { live.unsubscribe(id).await } else { Ok(()) };
+                return if self.subscriptions.remove(&id).is_some() { live.unsubscribe(id).await } else { Ok(()) };
             }
         };
         self.last_id += 1;
         let id = self.last_id;
         let answer = live.subscribe(id, &target).await;
-        let lease = match answer.clone() {
+        let subscription = match answer.clone() {
             Ok(Ok(true)) => {
                 let (sender, stopped) = oneshot::channel();
-                self.leases.insert(id, Some(Destination { topic, schema, stopped: sender }));
+                self.subscriptions.insert(id, Some(Destination { topic, schema, stopped: sender }));
                 // What `subscribe` emitted goes in before the follower looks for it.
                 self.distribute(live);
-                Ok(Lease { id, stopped, commands: self.sender.clone() })
+                Ok(Subscription { id, stopped, commands: self.sender.clone() })
             }
             Ok(Ok(false)) => Err(Ended::NotServed.into()),
             // Trying this path again would break the instance again, for every other path too.
@@ -204,14 +237,14 @@ impl Driver {
             }
             Ok(Err(fault)) | Err(fault) => Err(Stop::Outage(fault)),
         };
-        _ = reply.send(lease);
+        _ = reply.send(subscription);
         answer.map(drop)
     }
 
     fn distribute(&mut self, live: &mut Live) {
         for (id, output) in live.take_output() {
-            let Some(lease) = self.leases.get_mut(&id) else { continue };
-            let Some(Destination { topic, schema, .. }) = lease else { continue };
+            let Some(subscription) = self.subscriptions.get_mut(&id) else { continue };
+            let Some(Destination { topic, schema, .. }) = subscription else { continue };
             let stop = match output {
                 Output::Faulted(fault) => Stop::Outage(fault),
                 Output::Rows(rows) => match check_cells(schema, rows) {
@@ -222,7 +255,7 @@ impl Driver {
                     Err(misfit) => Ended::Faulted(misfit).into(),
                 },
             };
-            if let Some(destination) = lease.take() {
+            if let Some(destination) = subscription.take() {
                 _ = destination.stopped.send(stop);
             }
         }

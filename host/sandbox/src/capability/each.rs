@@ -25,6 +25,30 @@ pub struct GrantError {
     pub problem: anyhow::Error,
 }
 
+impl GrantError {
+    pub(super) fn missing((capability, name, reason): (&'static str, &str, &str)) -> Self {
+        let reason = excerpt(reason);
+        let problem = anyhow!("the plugin needs this ({reason:?}), but it is not granted; add the grant if you agree");
+        Self { capability, name: name.into(), problem }
+    }
+}
+
+/// The full name of a need whose source answers, or why it cannot be used.
+pub type Trial = Result<String, GrantError>;
+
+/// A grant for the operator to start from.
+#[derive(Clone)]
+pub struct Example {
+    /// Such as `sql.db`.
+    pub need: String,
+    /// The author's, as one plain line.
+    pub reason: String,
+    /// Whether the plugin also runs without it.
+    pub is_optional: bool,
+    /// The lines of its table.
+    pub keys: String,
+}
+
 pub(super) struct NamedGrant<'a> {
     capability: &'static str,
     name: &'a str,
@@ -58,12 +82,7 @@ impl Grants {
     }
 
     pub(super) fn check_complete(&self, needs: &Needs) -> Result<(), GrantError> {
-        let Some((capability, name, reason)) = self.missing(needs).next() else {
-            return Ok(());
-        };
-        let reason = excerpt(reason);
-        let problem = anyhow!("the plugin needs this ({reason:?}), but it is not granted; add the grant if you agree");
-        Err(GrantError { capability, name: name.into(), problem })
+        self.missing(needs).next().map_or(Ok(()), |need| Err(GrantError::missing(need)))
     }
 }
 
@@ -108,6 +127,35 @@ pub(super) async fn configure<C: Capability>(
     Ok(())
 }
 
+pub(super) async fn try_each<C: Capability>(
+    needs: &NeedsOf<C>,
+    grants: &GrantsOf<C>,
+    host: &HostContext,
+) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for (name, need) in needs.iter().filter(|(name, _)| grants.contains_key(*name)) {
+        let (only, mut configured) = ([(name.clone(), need.clone())].into(), Configured::default());
+        trials.push(match configure::<C>(&only, grants, host, &mut configured).await {
+            Ok(()) => match configured.capabilities.first_unreachable().await {
+                Some(reason) => Err(GrantError { capability: C::NAME, name: name.clone(), problem: anyhow!(reason) }),
+                None => Ok(full_name::<C>(name)),
+            },
+            Err(error) => Err(error),
+        });
+    }
+    trials
+}
+
+pub(super) fn examples<C: Capability>(needs: &NeedsOf<C>, connector: &str) -> Vec<Example> {
+    let example = |(name, need): (&String, _)| Example {
+        need: full_name::<C>(name),
+        reason: excerpt(C::reason(need)),
+        is_optional: C::is_optional(need),
+        keys: C::example(need, connector),
+    };
+    needs.iter().map(example).collect()
+}
+
 fn secret_digests(secrets: Vec<SecretSource>, base_dir: &Path) -> Vec<Option<Digest>> {
     secrets.iter().map(|secret| Some(Digest::of(secret.read(base_dir).ok()?.expose_secret()))).collect()
 }
@@ -129,10 +177,14 @@ pub(super) fn beyond<C: Capability>(
     wider
 }
 
-pub(super) fn explain<C: Capability>(needs: &NeedsOf<C>, grants: Option<&GrantsOf<C>>) -> Vec<(String, Option<Reach>)> {
+pub(super) fn explain<C: Capability>(
+    needs: &NeedsOf<C>,
+    grants: Option<&GrantsOf<C>>,
+    base_dir: &Path,
+) -> Vec<(String, Option<Reach>)> {
     let explain = |name: &str, need| match grants {
-        Some(grants) => grants.get(name).map(|grant| C::explain(need, Some(grant))),
-        None => Some(C::explain(need, None)),
+        Some(grants) => grants.get(name).map(|grant| C::explain(need, Some(grant), base_dir)),
+        None => Some(C::explain(need, None, base_dir)),
     };
     needs.iter().map(|(name, need)| (full_name::<C>(name), explain(name, need))).collect()
 }

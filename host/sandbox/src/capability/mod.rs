@@ -2,6 +2,7 @@
 //! behind [`Capability`], and the list at the end of this file names them all. `docs/capabilities.md` says how to add one.
 
 pub mod archive;
+mod direction;
 mod each;
 mod explain;
 pub mod files;
@@ -14,7 +15,8 @@ pub mod sql;
 use std::{collections::BTreeMap, fmt::Debug, net::SocketAddr, path::Path, path::PathBuf};
 
 use bulkhead_net::SecretSource;
-pub use each::{GrantError, ImportOwner};
+pub use direction::{Change, Direction};
+pub use each::{Example, GrantError, ImportOwner, Trial};
 pub use explain::{Phases, Reach, Risk, RiskKind, list};
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Linker;
@@ -61,8 +63,15 @@ pub(crate) trait Capability: 'static {
     /// What `need` reaches within the grant, and its `older` version does not. This holds an upgrade.
     fn beyond(need: &Self::Need, older: Option<&Self::Need>, grant: Option<&Self::Grant>) -> Vec<String>;
 
+    /// What a change of one of the grant's keys does, for the audit log.
+    fn direction(key: &str, change: Change<'_>) -> Direction;
+
     /// What it lets a plugin do, for the audit and the console. Without a grant, the need counts as granted in full.
-    fn explain(need: &Self::Need, grant: Option<&Self::Grant>) -> Reach;
+    /// It may read files, which start at `base_dir`.
+    fn explain(need: &Self::Need, grant: Option<&Self::Grant>, base_dir: &Path) -> Reach;
+
+    /// The keys of a grant for `bulkhead init` to write, with comments. It leads nowhere until the operator edits it.
+    fn example(need: &Self::Need, connector: &str) -> String;
 
     /// What an auditor should know of the grant.
     fn risks(grant: &Self::Grant, base_dir: &Path) -> Vec<Risk>;
@@ -124,7 +133,7 @@ macro_rules! capabilities {
         }
 
         /// What the operator allows one connector, by capability and then by the name of the need.
-        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Grants {
             $(pub $name: BTreeMap<String, $name::Grant>,)*
@@ -159,8 +168,13 @@ macro_rules! capabilities {
 
             /// What each need lets the plugin do, by its full name. `None` means that it is not granted. Without
             /// `grants`, each counts as granted in full.
-            pub fn explain(&self, grants: Option<&Grants>) -> Vec<(String, Option<Reach>)> {
-                [$(each::explain::<$name::$capability>(&self.$name, grants.map(|all| &all.$name))),*].concat()
+            pub fn explain(&self, grants: Option<&Grants>, base_dir: &Path) -> Vec<(String, Option<Reach>)> {
+                [$(each::explain::<$name::$capability>(&self.$name, grants.map(|all| &all.$name), base_dir)),*].concat()
+            }
+
+            /// A grant for each need of the connector with this name.
+            pub fn examples(&self, connector: &str) -> Vec<Example> {
+                [$(each::examples::<$name::$capability>(&self.$name, connector)),*].concat()
             }
         }
 
@@ -175,6 +189,21 @@ macro_rules! capabilities {
                 self.check_complete(needs)?;
                 $(each::configure::<$name::$capability>(&needs.$name, &self.$name, host, &mut configured).await?;)*
                 Ok(configured)
+            }
+
+            /// Configures each need by itself, and asks its source whether it is there.
+            pub async fn try_each(&self, needs: &Needs, host: &HostContext) -> Vec<Trial> {
+                let mut trials = Vec::from_iter(self.missing(needs).map(|need| Err(GrantError::missing(need))));
+                $(trials.extend(each::try_each::<$name::$capability>(&needs.$name, &self.$name, host).await);)*
+                trials
+            }
+
+            /// What a change of one `key` of a grant does.
+            pub fn direction(capability: &str, key: &str, change: Change<'_>) -> Direction {
+                $(if capability == $name::$capability::NAME {
+                    return $name::$capability::direction(key, change);
+                })*
+                Direction::Neutral
             }
 
             /// What an auditor should know, each with the capability and name of its grant.

@@ -110,11 +110,11 @@ impl feeds::Host for Guest {
     fn watch_files(&mut self, name: String) -> wasmtime::Result<Result<u32, wit::Error>> {
         let need = format!("files.{name}");
         let granted = self.caller.connector.capabilities.0.get(&need);
-        let Some(folder) = granted.and_then(|granted| granted.watched_folder()).map(ToOwned::to_owned) else {
+        let Some(paths) = granted.map(|granted| granted.watched_paths()) else {
             return Ok(Err(self.caller.deny("feeds", &format!("{need} is not among the manifest's needs"))));
         };
         Ok(self.open_feed(None, async move |outlet| {
-            let mut watch = Watch::new([folder]).await;
+            let mut watch = Watch::new(paths).await;
             loop {
                 if outlet.deliver(Event::FilesChanged).await {
                     watch.changed().await;

@@ -51,7 +51,15 @@ impl Address {
         };
         let host = bare_host(&url).into();
         let requires_tls = tls_mode == TlsMode::Required;
-        let target = Target { scheme: "mysql", user, host, port: url.port().unwrap_or(3306), database, requires_tls };
+        let target = Target {
+            scheme: "mysql",
+            user,
+            host,
+            port: url.port().unwrap_or(3306),
+            fallbacks: Vec::new(),
+            database,
+            requires_tls,
+        };
         Ok(Self { target, password: decoded(url.password().unwrap_or_default()).into(), tls_mode })
     }
 }

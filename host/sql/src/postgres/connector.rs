@@ -2,18 +2,19 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use bulkhead_net::{SecretSource, SettingError, Tls, TlsConfig, TlsFailure};
 use futures::{TryStreamExt, stream};
 use secrecy::ExposeSecret;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,23 +24,35 @@ use crate::target::Password;
 use crate::{Error, Target};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each of several hosts, so that a call has time to get past one that is down.
+const CONNECT_TIMEOUT_OF_SEVERAL: Duration = Duration::from_secs(3);
 
 type Socket = Either<TcpStream, UnixStream>;
 
-/// Where a server is, and how to log in.
+/// Where a database is, and how to log in.
 pub struct Connector {
     pub(super) target: Target,
     pub(super) password: Password,
     config: Config,
-    tls: Tls,
+    servers: Vec<Arc<Server>>,
+    /// The position of the server that answered last. Starting there spares the wait for one that is down.
+    last_good: AtomicUsize,
     /// The TLS key that makes TLS required, if one is set.
     tls_key: Option<&'static str>,
+}
+
+/// One of a connection string's hosts.
+struct Server {
+    host: String,
+    port: u16,
+    tls: Tls,
 }
 
 /// Dropping it closes the socket at once.
 pub struct Connection {
     /// Sends statements.
     pub client: Client,
+    server: Arc<Server>,
     /// Why the socket closed. The client is told only that it did.
     loss: Arc<OnceLock<Error>>,
     _driver: AbortOnDropHandle<()>,
@@ -50,23 +63,76 @@ impl Connector {
     pub fn new(url: &SecretSource, tls: &TlsConfig, base_dir: &Path) -> Result<Self, SettingError> {
         let tls_key = tls.keys_set().next();
         let (config, target) = read_url(url, tls, base_dir).map_err(|error| SettingError::new("url", error))?;
-        let tls = Tls::new(&target.host, tls, base_dir)?;
-        Ok(Self { password: Password::new(config.get_password()), target, config, tls, tls_key })
+        let server = |(host, port): (&str, u16)| {
+            Ok(Server { host: host.into(), port, tls: Tls::new(host, tls, base_dir)? }.into())
+        };
+        let servers = target.servers().map(server).collect::<Result<_, SettingError>>()?;
+        Ok(Self {
+            password: Password::new(config.get_password()),
+            target,
+            config,
+            servers,
+            last_good: 0.into(),
+            tls_key,
+        })
     }
 
-    /// Logs in. The connection will end if a row takes more than `max_row_mib`. Every error is [`Error::Unreachable`].
-    pub async fn connect(&self, max_row_mib: u8) -> Result<Connection, Error> {
-        let limit = self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        match timeout(limit, self.log_in(max_row_mib)).await {
-            Ok(connection) => connection.map_err(|cause| self.target.unreachable(cause)),
-            Err(_) => Err(self.target.unreachable(format_args!("no answer within {limit:?}"))),
+    /// Of several hosts, it takes only the primary, unless the connection string says otherwise.
+    pub fn for_writing(mut self) -> Self {
+        if self.servers.len() > 1 && self.config.get_target_session_attrs() == TargetSessionAttrs::Any {
+            self.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
+        self
     }
 
-    async fn log_in(&self, max_row_mib: u8) -> Result<Connection, String> {
-        let socket = self.dial().await.map_err(|error| format!("{error}; check that it runs, and check `url`"))?;
+    /// Where it connects.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Logs in to the first server that will do. The connection will end if a row takes more than `max_row_mib`.
+    /// Every error is [`Error::Unreachable`].
+    pub async fn connect(&self, max_row_mib: u8) -> Result<Connection, Error> {
+        let has_several = self.servers.len() > 1;
+        let limit = self.config.get_connect_timeout().copied();
+        let limit = limit.unwrap_or(if has_several { CONNECT_TIMEOUT_OF_SEVERAL } else { CONNECT_TIMEOUT });
+        let in_turn = self.servers.iter().enumerate().cycle().skip(self.last_good.load(Relaxed));
+        let mut causes = Vec::new();
+        for (position, server) in in_turn.take(self.servers.len()) {
+            let attempt = async { self.check_role_of(self.log_in(server, max_row_mib).await?).await };
+            match timeout(limit, attempt).await.unwrap_or_else(|_| Err(format!("no answer within {limit:?}"))) {
+                Ok(connection) => {
+                    self.last_good.store(position, Relaxed);
+                    return Ok(connection);
+                }
+                Err(cause) if has_several => causes.push(format!("{}:{}: {cause}", server.host, server.port)),
+                Err(cause) => causes.push(cause),
+            }
+            // A caller may give up before all have been tried, and must not start with this one again.
+            self.last_good.store(position + 1, Relaxed);
+        }
+        Err(self.target.unreachable(causes.join("; ")))
+    }
+
+    /// Holds the server to the connection string's `target_session_attrs`.
+    async fn check_role_of(&self, connection: Connection) -> Result<Connection, String> {
+        let (wanted, otherwise) = match self.config.get_target_session_attrs() {
+            TargetSessionAttrs::ReadWrite => ("off", "it is read-only, as a replica is"),
+            TargetSessionAttrs::ReadOnly => ("on", "it is not read-only"),
+            _ => return Ok(connection),
+        };
+        let shown =
+            connection.client.simple_query("SHOW transaction_read_only").await.map_err(|error| self.explain(error))?;
+        let is_wanted = shown.iter().any(
+            |message| matches!(message, SimpleQueryMessage::Row(row) if row.try_get(0).ok() == Some(Some(wanted))),
+        );
+        if is_wanted { Ok(connection) } else { Err(otherwise.into()) }
+    }
+
+    async fn log_in(&self, server: &Arc<Server>, max_row_mib: u8) -> Result<Connection, String> {
+        let socket = server.dial().await.map_err(|error| format!("{error}; check that it runs, and check `url`"))?;
         let socket = Capped::new(socket, max_row_mib, self.config.get_ssl_mode() != SslMode::Disable);
-        let connected = self.config.connect_raw(socket, CappedTls(self.handshake())).await;
+        let connected = self.config.connect_raw(socket, CappedTls(server.handshake())).await;
         let (client, mut messages) = connected.map_err(|error| self.explain(error))?;
         let loss = Arc::new(OnceLock::new());
         let report = loss.clone();
@@ -77,7 +143,7 @@ impl Connector {
                 _ = report.set(error.into());
             }
         });
-        Ok(Connection { client, loss, _driver: AbortOnDropHandle::new(driver) })
+        Ok(Connection { client, server: server.clone(), loss, _driver: AbortOnDropHandle::new(driver) })
     }
 
     /// Adds what to set, where a failure to log in has to do with TLS.
@@ -106,14 +172,16 @@ impl Connector {
     }
 
     pub(super) async fn cancel(&self, connection: &Connection) {
-        if let Ok(socket) = self.dial().await {
+        if let Ok(socket) = connection.server.dial().await {
             // Should this fail, the statement's own time-out stops it.
-            _ = connection.client.cancel_token().cancel_query_raw(socket, self.handshake()).await;
+            _ = connection.client.cancel_token().cancel_query_raw(socket, connection.server.handshake()).await;
         }
     }
+}
 
+impl Server {
     async fn dial(&self) -> io::Result<Socket> {
-        let Target { host, port, .. } = &self.target;
+        let Self { host, port, .. } = self;
         if host.starts_with('/') {
             return Ok(Either::Right(UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).await?));
         }
@@ -124,8 +192,7 @@ impl Connector {
 
     fn handshake(&self) -> <MakeRustlsConnect as MakeTlsConnect<Socket>>::TlsConnect {
         let mut maker = MakeRustlsConnect::new(self.tls.client_config());
-        let Ok(handshake) =
-            MakeTlsConnect::<Socket>::make_tls_connect(&mut maker, self.tls.name_for(&self.target.host));
+        let Ok(handshake) = MakeTlsConnect::<Socket>::make_tls_connect(&mut maker, self.tls.name_for(&self.host));
         handshake
     }
 }
@@ -156,13 +223,11 @@ pub(crate) fn read_url(source: &SecretSource, tls: &TlsConfig, base_dir: &Path) 
              if any, of disable, prefer, require or verify-full. An SQL grant also takes mysql://"
         )
     })?;
-    let host = match (config.get_hosts(), config.get_hostaddrs()) {
-        ([Host::Tcp(name)], []) => name.clone(),
-        ([Host::Unix(folder)], []) => folder.display().to_string(),
-        _ => bail!(
-            "{source} must name exactly one host, and no hostaddr; for a certificate in another name, set `server_name`"
-        ),
-    };
+    let fix = "for a certificate in another name, set `server_name`";
+    ensure!(config.get_hostaddrs().is_empty(), "{source} may name hosts, but no hostaddr; {fix}");
+    let mut servers = servers_of(&config).into_iter();
+    let (host, port) = servers.next().with_context(|| format!("{source} names no host; add one"))?;
+    let fallbacks: Vec<_> = servers.collect();
     if let Some(key) = tls.keys_set().next() {
         ensure!(config.get_ssl_mode() != SslMode::Disable, "`{key}` is set, but {source} disables TLS; remove one");
         config.ssl_mode(SslMode::Require);
@@ -173,8 +238,18 @@ pub(crate) fn read_url(source: &SecretSource, tls: &TlsConfig, base_dir: &Path) 
     let user = config.get_user().with_context(|| format!("{source} names no user; add one"))?.to_owned();
     let database = config.get_dbname().unwrap_or(&user).to_owned();
     // An `@` in the password ends it early, and leaves the rest in one of these, which messages show.
-    ensure!(!host.contains('@') && !database.contains('@'), "{source} has a stray @; in a password, write it as %40");
-    let port = config.get_ports().first().copied().unwrap_or(5432);
+    let has_stray = fallbacks.iter().map(|(host, _)| host).chain([&host, &database]).any(|part| part.contains('@'));
+    ensure!(!has_stray, "{source} has a stray @; in a password, write it as %40");
     let requires_tls = config.get_ssl_mode() == SslMode::Require;
-    Ok((config, Target { scheme: "postgresql", user, host, port, database, requires_tls }))
+    Ok((config, Target { scheme: "postgresql", user, host, port, fallbacks, database, requires_tls }))
+}
+
+/// As in libpq, a single port is that of every host.
+fn servers_of(config: &Config) -> Vec<(String, u16)> {
+    let name = |host: &Host| match host {
+        Host::Tcp(name) => name.clone(),
+        Host::Unix(folder) => folder.display().to_string(),
+    };
+    let port = |position| config.get_ports().get(position).or(config.get_ports().first()).copied().unwrap_or(5432);
+    config.get_hosts().iter().enumerate().map(|(position, host)| (name(host), port(position))).collect()
 }

@@ -2,8 +2,9 @@ use bulkhead_net::{ProxyConfig, SecretSource, TlsConfig};
 use serde::Deserialize;
 
 /// `[registries."HOST"]`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(!remote, deny_unknown_fields)]
 pub struct RegistryConfig {
     /// Whom to log in as.
     pub username: Option<String>,
@@ -11,6 +12,7 @@ pub struct RegistryConfig {
     pub password: Option<SecretSource>,
     /// Whom to trust, and whom to present.
     #[serde(skip)]
+    #[schemars(!skip, flatten)]
     pub tls: TlsConfig,
     /// What every request goes through.
     pub proxy: Option<ProxyConfig>,

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::{Path, State};
 use bulkhead_net::excerpt;
 use bulkhead_runtime::{Link, Report};
+use bulkhead_sandbox::FileThreads;
 use serde_json::{Value, json};
 
 use super::Refusal;
@@ -21,6 +22,9 @@ pub(super) async fn status(State(console): Shared) -> Json<Value> {
         "link": console.link.status(),
         "config_file": console.host.config().file.absolute_path().to_string_lossy(),
         "config_error": console.host.config_error(),
+        "awaiting_restart": console.host.awaiting_restart(),
+        "has_token": console.host.config().console.token.is_some(),
+        "standby": console.host.standby_reason(),
     }))
 }
 
@@ -35,7 +39,10 @@ pub(super) async fn connector(State(console): Shared, Path(name): Path<String>) 
     let config = console.host.config();
     let service = console.service(&name);
     let configured = config.connectors.get(&report.name);
-    let grants = configured.map(|connector| &connector.grants);
+    let (grants, base_dir) = (configured.map(|connector| connector.grants.clone()), config.base_dir().to_owned());
+    let explain = move || report.manifest.map(|manifest| bulkhead_audit::reach(&manifest, grants.as_ref(), &base_dir));
+    let reach = FileThreads::of(("reach", &name)).run_within(FileThreads::PATIENCE, explain).await;
+    let reach = reach.map_err(|error| Refusal::Unavailable(format!("its secret files cannot be read: {error}")))?;
 
     let mut notes: Vec<_> = service.iter().flat_map(|service| service.notes()).collect();
     notes.sort_by_key(|note| std::cmp::Reverse(note.severity));
@@ -44,7 +51,7 @@ pub(super) async fn connector(State(console): Shared, Path(name): Path<String>) 
     Ok(Json(json!({
         "plugin": configured.map(|connector| &connector.plugin),
         "paths": service.as_ref().map_or(0, |service| service.routes().bindings().count()),
-        "reach": report.manifest.map(|manifest| bulkhead_audit::reach(&manifest, grants)),
+        "reach": reach,
         "notes": notes,
         "more_notes": more_notes,
     })))

@@ -1,18 +1,19 @@
-//! What the page asks, as JSON. Nothing here changes anything.
+//! What the page asks, as JSON, and in `v1` what programs do. Nothing here changes anything.
 
+mod binding;
 mod health;
 mod live;
-mod paths;
 mod rows;
+mod search;
 mod trend;
+mod v1;
 
 use std::{sync::Arc, time::Duration};
 
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, http::StatusCode, routing::get};
-use bulkhead_model::{Pushdown, Schema, Table};
 use bulkhead_net::excerpt;
-use bulkhead_runtime::Outcome;
+use bulkhead_runtime::Unread;
 use bulkhead_sandbox::Fault;
 use serde::Deserialize;
 use tokio::task::JoinError;
@@ -26,11 +27,12 @@ pub(super) fn routes() -> Router<Arc<Console>> {
         .route("/status", get(health::status))
         .route("/connectors", get(health::connectors))
         .route("/connectors/{name}", get(health::connector))
-        .route("/paths", get(paths::search))
-        .route("/binding", get(paths::binding))
+        .route("/paths", get(search::search))
+        .route("/binding", get(binding::binding))
         .route("/trend", get(trend::trend))
         .route("/rows", get(rows::page))
         .route("/live", get(live::follow))
+        .nest("/v1", v1::routes())
 }
 
 /// `?path=`, a full binding path.
@@ -51,6 +53,20 @@ enum Refusal {
 impl Refusal {
     fn not_served(path: &str) -> Self {
         Self::NotFound(format!("no connector serves {:?}", excerpt(path)))
+    }
+
+    fn message(&self) -> &str {
+        match self {
+            Self::Invalid(message) | Self::NotFound(message) | Self::Unavailable(message) => message,
+            Self::Failed(fault) => &fault.message,
+        }
+    }
+
+    fn unread(path: &str, why: Unread) -> Self {
+        match why {
+            Unread::NotServed => Self::not_served(path),
+            Unread::Failed(fault) => Self::Failed(fault),
+        }
     }
 }
 
@@ -84,25 +100,9 @@ impl Console {
         })
     }
 
-    /// The rows that Atlas would get for `request`, and what it would have left to do.
-    async fn read(&self, path: &str, request: &Pushdown) -> Result<(Table, Pushdown), Refusal> {
-        let answer = self.host.answer(path, request).await;
-        match answer.outcome {
-            Outcome::Served(_) => Ok((Arc::unwrap_or_clone(answer.rows), request.without(&answer.applied))),
-            Outcome::NotServed => Err(Refusal::not_served(path)),
-            Outcome::Failed(fault) => Err(Refusal::Failed(fault)),
-        }
-    }
-
     /// The columns and time axis of a path.
-    async fn schema(&self, path: &str) -> Result<Arc<Schema>, Refusal> {
-        // A probe waits for a connector that is loading, and says why one has not loaded.
-        self.read(path, &Pushdown::probe()).await?;
-        let not_served = || Refusal::not_served(path);
-        let (name, rest) = path.split_once('/').ok_or_else(not_served)?;
-        let service = self.service(name).ok_or_else(not_served)?;
-        let (binding, target) = service.routes().route(rest).ok_or_else(not_served)?;
-        service.schema(binding, &target, bulkhead_sandbox::now()).await.map_err(Refusal::Failed)?.ok_or_else(not_served)
+    async fn schema(&self, path: &str) -> Result<Arc<bulkhead_model::Schema>, Refusal> {
+        self.host.schema(path).await.map_err(|why| Refusal::unread(path, why))
     }
 
     fn service(&self, name: &str) -> Option<Arc<bulkhead_runtime::Service>> {

@@ -64,8 +64,7 @@ pub(super) async fn page(State(console): Shared, Query(query): Query<PageQuery>)
     let request =
         Pushdown { skip: Some(query.offset.into()), limit: Some(PAGE_SIZE as i64 + 1), ..Pushdown::default() };
     let paging = async {
-        let (rows, residual) = console.read(&query.path, &request).await?;
-        let rows = tokio::task::spawn_blocking(move || rows.apply(&residual)).await?;
+        let rows = console.host.read(&query.path, &request).await.map_err(|why| Refusal::unread(&query.path, why))?;
         Ok(Json(Page { rows: Rows::of(&rows), page_size: PAGE_SIZE, more: rows.len() > PAGE_SIZE }))
     };
     console.reading(paging).await

@@ -2,17 +2,20 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use bulkhead_model::{Column, Comparison, Kind, Predicate, Pushdown, Schema, Table, Ticks, Value, Window};
+use bulkhead_model::{Comparison, Kind, Predicate, Pushdown, Schema, Table, Ticks, Value, Window, read::quality};
 use bulkhead_net::excerpt;
+use bulkhead_runtime::Scan;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Refusal;
 use super::rows::{PAGE_SIZE, Rows};
-use crate::console::{Console, Shared, envelope::Envelope};
+use crate::console::{Console, Shared, envelope::Envelope, envelope::Point};
 
 const MAX_WIDTH: u16 = 4096;
-const MAX_SLICES: i64 = 32;
-const SHORTEST_SLICE: i64 = 86_400 * Ticks::PER_SECOND;
+/// The rows up to a page are all held while the window is read.
+const MAX_OFFSET: usize = 50_000;
+/// More lanes than this could not be told apart. Further texts share one.
+const MAX_STATES: usize = 16;
 
 #[derive(Deserialize)]
 pub(super) struct TrendQuery {
@@ -25,6 +28,9 @@ pub(super) struct TrendQuery {
     width: u16,
     /// The column to draw. Without one there are only the newest rows.
     column: Option<String>,
+    /// How many of the newest rows to leave out of the table.
+    #[serde(default)]
+    offset: usize,
 }
 
 fn rfc_3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ticks, D::Error> {
@@ -33,13 +39,20 @@ fn rfc_3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Ticks, D::Erro
 
 #[derive(Serialize)]
 pub(super) struct Trend {
-    /// How many rows were read, the leading one included.
+    /// How many rows lie inside the window.
     rows: usize,
+    /// The time of the row before it, whose value holds at its start.
+    leading: Option<String>,
     /// Milliseconds since the Unix epoch.
     times: Vec<f64>,
+    /// For a column of texts, positions in `states`.
     values: Vec<Option<f64>>,
-    /// The last rows, as they are.
+    /// Whether each value's quality is good.
+    good: Vec<bool>,
+    states: Vec<String>,
+    /// A page of the last rows, as they are.
     newest: Rows,
+    page_size: usize,
 }
 
 pub(super) async fn trend(State(console): Shared, Query(query): Query<TrendQuery>) -> Result<Json<Trend>, Refusal> {
@@ -49,91 +62,122 @@ pub(super) async fn trend(State(console): Shared, Query(query): Query<TrendQuery
     if !(query.from.is_valid() && query.to.is_valid() && query.from <= query.to) {
         return Err(Refusal::Invalid("`from` must not be after `to`, and both must be in the years 1 to 9999".into()));
     }
+    if query.offset > MAX_OFFSET {
+        return Err(Refusal::Invalid(format!("the table goes back {MAX_OFFSET} rows; end the window earlier")));
+    }
     console.reading(read(&console, query)).await.map(Json)
 }
 
-async fn read(console: &Console, TrendQuery { path, from, to, width, column }: TrendQuery) -> Result<Trend, Refusal> {
+async fn read(
+    console: &Console,
+    TrendQuery { path, from, to, width, column, offset }: TrendQuery,
+) -> Result<Trend, Refusal> {
     let schema = console.schema(&path).await?;
-    let window = Window { start: from, end: to };
     let axis = axis_to_draw_on(&schema, column.as_deref())?;
-    let envelope = Envelope::new(window, width);
-    let mut reduction = Reduction { axis: axis.into(), column, envelope, newest: Table::headers(&schema), rows: 0 };
-    for slice in slices(window) {
-        let bounds = [(Comparison::Gte, slice.start), (Comparison::Lte, slice.end)];
-        let predicate = Predicate::all(bounds.map(|(op, time)| Predicate::compare(axis, op, time)));
-        let (rows, _) = console.read(&path, &Pushdown { predicate, ..Pushdown::default() }).await?;
-        // The leading row of a later slice has come with an earlier one.
-        let since = if slice.start == window.start { Ticks::MIN } else { slice.start };
-        reduction = tokio::task::spawn_blocking(move || reduction.with(&rows, since)).await??;
+    let predicate = Predicate::all(
+        [(Comparison::Gte, from), (Comparison::Lte, to)].map(|(op, time)| Predicate::compare(axis, op, time)),
+    );
+    let mut scan = Scan::new(console.host.clone(), &path, &schema, &Pushdown { predicate, ..Pushdown::default() });
+    let mut reduction = Reduction {
+        axis: axis.into(),
+        envelope: Envelope::new(Window { start: from, end: to }, width),
+        states: Vec::new(),
+        newest: Table::headers(&schema),
+        leading: None,
+        rows: 0,
+        column,
+        from,
+        offset,
+    };
+    while let Some(slice) = scan.next().await.map_err(|why| Refusal::unread(&path, why))? {
+        reduction = tokio::task::spawn_blocking(move || reduction.with(&slice)).await??;
     }
-    let milliseconds = |time: Ticks| time.unix_ticks() as f64 / (Ticks::PER_SECOND / 1000) as f64;
-    let (times, values) = reduction.envelope.points().map(|(time, value)| (milliseconds(time), value)).unzip();
-    Ok(Trend { rows: reduction.rows, times, values, newest: Rows::of(&reduction.newest) })
+    Ok(reduction.into_trend())
 }
 
 fn axis_to_draw_on<'a>(schema: &'a Schema, column: Option<&str>) -> Result<&'a str, Refusal> {
-    let drawable =
-        |name: &&str| matches!(schema.kind_of(name), Some(Kind::Double | Kind::Int | Kind::Long | Kind::Bool));
-    if let Some(column) = column.filter(|name| !drawable(name)) {
-        return Err(Refusal::Invalid(format!("the path has no column of numbers named {:?}", excerpt(column))));
+    if let Some(column) = column.filter(|name| matches!(schema.kind_of(name), None | Some(Kind::DateTime))) {
+        return Err(Refusal::Invalid(format!(
+            "the path has no column of numbers or texts named {:?}",
+            excerpt(column)
+        )));
     }
     schema.time_axis.as_deref().ok_or(Refusal::Invalid("a rowset has no time axis; ask /api/rows for it".into()))
-}
-
-/// Atlas asks for a long window in slices, so a connector's limits are set for those and not for the whole.
-fn slices(window: Window) -> impl Iterator<Item = Window> {
-    let length = ((window.end.0 - window.start.0) / MAX_SLICES).max(SHORTEST_SLICE) + 1;
-    let starts =
-        (0..).map(move |slice| window.start.0 + slice * length).take_while(move |&start| start <= window.end.0);
-    starts.map(move |start| Window { start: Ticks(start), end: Ticks(start + length - 1).min(window.end) })
 }
 
 /// What is kept of the slices so far.
 struct Reduction {
     axis: String,
     column: Option<String>,
+    from: Ticks,
+    offset: usize,
     envelope: Envelope,
+    states: Vec<String>,
     newest: Table,
+    leading: Option<Ticks>,
     rows: usize,
 }
 
 impl Reduction {
-    fn with(mut self, slice: &Table, since: Ticks) -> Result<Self, Refusal> {
+    fn with(mut self, slice: &Table) -> Result<Self, Refusal> {
         let times = slice.times(&self.axis).unwrap_or_default();
-        let first = times.partition_point(|&time| time < since);
         if let Some(column) = self.column.as_ref().and_then(|name| slice.column(name)) {
-            times.iter().enumerate().skip(first).for_each(|(row, &time)| self.envelope.add(time, number(column, row)));
+            let qualities = slice.column("Quality");
+            for (row, &time) in times.iter().enumerate() {
+                let quality = qualities.and_then(|qualities| qualities.get(row).as_f64());
+                let value = self.level(column.get(row));
+                self.envelope.add(Point {
+                    time,
+                    value,
+                    is_good: quality.is_none_or(|quality| quality >= quality::GOOD.into()),
+                });
+            }
         }
-        self.rows += times.len() - first;
-        let changed = |_| Refusal::Unavailable("the path's columns changed during the read; try again".into());
-        self.newest.append(last_page(slice, first)).map_err(changed)?;
-        self.newest = last_page(&self.newest, 0);
+        let (before, inside) = times.split_at(times.partition_point(|&time| time < self.from));
+        self.leading = self.leading.or(before.last().copied());
+        self.rows += inside.len();
+        let (kept, changed) = (self.offset + PAGE_SIZE, "the path's columns changed during the read; try again");
+        self.newest
+            .append(last_rows(slice, kept.min(inside.len())))
+            .map_err(|_| Refusal::Unavailable(changed.into()))?;
+        self.newest = last_rows(&self.newest, kept);
         Ok(self)
     }
-}
 
-fn number(column: &Column, row: usize) -> Option<f64> {
-    match column.get(row) {
-        Value::Bool(flag) => Some(flag.into()),
-        other => other.as_f64(),
-    }
-}
-
-/// The table's last rows, none of them before `first`.
-fn last_page(table: &Table, first: usize) -> Table {
-    table.take(&(table.len().saturating_sub(PAGE_SIZE).max(first)..table.len()).collect::<Vec<_>>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn slices_cover_the_window_exactly_once() {
-        for (end, count) in [(0, 1), (SHORTEST_SLICE, 1), (7 * SHORTEST_SLICE, 7), (Ticks::MAX.0, 32)] {
-            let slices: Vec<_> = slices(Window { start: Ticks::MIN, end: Ticks(end) }).collect();
-            assert_eq!((slices.len(), slices[0].start, slices[count - 1].end), (count, Ticks::MIN, Ticks(end)));
-            assert!(slices.array_windows().all(|[a, b]| a.end.0 + 1 == b.start.0));
+    /// Where a value is drawn.
+    fn level(&mut self, value: Value<'_>) -> Option<f64> {
+        match value {
+            Value::Bool(flag) => Some(flag.into()),
+            Value::String(text) => {
+                let text = excerpt(&text);
+                let lane =
+                    self.states.iter().position(|state| *state == text).unwrap_or(self.states.len()).min(MAX_STATES);
+                if lane == self.states.len() {
+                    self.states.push(if lane < MAX_STATES { text } else { "(any other)".into() });
+                }
+                Some(lane as f64)
+            }
+            other => other.as_f64(),
         }
     }
+
+    fn into_trend(self) -> Trend {
+        let milliseconds = |time: Ticks| time.unix_ticks() as f64 / (Ticks::PER_SECOND / 1000) as f64;
+        let points: Vec<_> = self.envelope.points().collect();
+        let page = Vec::from_iter(0..self.newest.len().saturating_sub(self.offset));
+        Trend {
+            rows: self.rows,
+            leading: self.leading.map(|time| time.to_string()),
+            times: points.iter().map(|point| milliseconds(point.time)).collect(),
+            values: points.iter().map(|point| point.value).collect(),
+            good: points.iter().map(|point| point.is_good).collect(),
+            states: self.states,
+            newest: Rows::of(&self.newest.take(&page)),
+            page_size: PAGE_SIZE,
+        }
+    }
+}
+
+fn last_rows(table: &Table, count: usize) -> Table {
+    table.take(&Vec::from_iter(table.len().saturating_sub(count)..table.len()))
 }

@@ -1,9 +1,10 @@
 // One connector: its health, what has happened to it, and what it may reach.
 
 import { get } from "./api.js";
-import { badge, callout, card, empty, fill, h, region, tile } from "./dom.js";
-import { denial, eventList, failure, reload } from "./events.js";
+import { badge, callout, card, empty, h, region, tile } from "./dom.js";
+import { denial, eventList, failure, happening } from "./events.js";
 import { count, counted } from "./format.js";
+import { address } from "./place.js";
 import { rateTiles } from "./rates.js";
 
 /** Each state's tone, and what it means where that needs saying. */
@@ -17,18 +18,31 @@ const STATES = {
 };
 const SEVERITIES = { info: "neutral", warning: "warn", error: "bad" };
 
-export const stateBadge = (state) => badge(STATES[state][0], state);
+/** A connector that serves is not green while it has a complaint about its source. */
+export function stateBadge({ state, gravest_note }) {
+  const hasComplaint = state === "serving" && ["warning", "error"].includes(gravest_note);
+  return hasComplaint
+    ? badge(SEVERITIES[gravest_note], `serving, with ${gravest_note}s`)
+    : badge(STATES[state][0], state);
+}
+
+/** Says on a path's page that its connector is not as it should be. */
+export function trouble({ name, state, last_error }) {
+  const [tone, meaning] = STATES[state];
+  const link = h("a", { href: address({ connector: name }) }, name);
+  return callout(tone, [link, ` is ${state}. ${meaning}`], last_error && h("pre", last_error));
+}
 
 /** `searchPaths` narrows the sidebar's list. */
 export function connectorView(name, searchPaths, signal) {
-  const [top, tiles, failures, denials, reloads] = [h("div.stack"), h("div.tiles"), h("div"), h("div"), h("div")];
+  const [top, tiles, failures, denials, history] = [h("div.stack"), h("div.tiles"), h("div"), h("div"), h("div")];
   const [reach, notes] = [h("div"), h("div")];
   const showTop = region(top, heading);
   const showFailures = region(failures, (entries) => eventList(entries, failure, "Nothing has failed."));
   const showDenials = region(denials, (entries) =>
-    eventList(entries, denial, "It has tried nothing that it may not do."),
+    eventList(entries, denial, "Neither this run nor the audit log has a denial of it."),
   );
-  const showReloads = region(reloads, (entries) => eventList(entries, reload, "It has not been loaded yet."));
+  const showHistory = region(history, (entries) => eventList(entries, happening, "It has not been loaded yet."));
   const [showReach, showNotes] = [region(reach, reachTable), region(notes, noteList)];
   const cards = h(
     "div.stack",
@@ -36,12 +50,15 @@ export function connectorView(name, searchPaths, signal) {
     card("Recent failures", failures),
     notes,
     card("What it may reach", reach),
-    h("div.halves", card("Denials", denials), card("Reload history", reloads)),
+    h("div.halves", card("Denials", denials), card("Loads, outages and recoveries", history)),
   );
   cards.hidden = true;
-  const browse = h("button.link", { onclick: () => searchPaths(`${name}/`) }, "List them");
+  const showTiles = region(tiles, (report, paths) => {
+    const browse = h("button.link", { onclick: () => searchPaths(`${name}/`) }, "List them");
+    return [rateTiles([report]), tile("Paths", count(paths), browse)];
+  });
 
-  async function update({ connectors }) {
+  async function update({ connectors, now }) {
     const report = connectors.find((connector) => connector.name === name);
     if (!report) {
       cards.hidden = true;
@@ -50,19 +67,11 @@ export function connectorView(name, searchPaths, signal) {
     // The page has its own banner for a host that does not answer.
     const details = await get(`connectors/${encodeURIComponent(name)}`, {}, signal).catch(() => undefined);
     if (!details) return;
-    const { state, manifest, digest, repairs, last_error } = report;
-    showTop(name, {
-      state,
-      manifest,
-      digest,
-      repairs,
-      problem: state !== "serving" && last_error,
-      plugin: details.plugin,
-    });
-    fill(tiles, rateTiles([report]), tile("Paths", count(details.paths), browse));
+    showTop(name, report, details.plugin);
+    showTiles(report, details.paths, now);
     showFailures(report.recent_failures);
     showDenials(report.recent_denials);
-    showReloads(report.history);
+    showHistory(report.history);
     showReach(details.reach, report.used);
     showNotes(details.notes, details.more_notes);
     cards.hidden = false;
@@ -70,24 +79,27 @@ export function connectorView(name, searchPaths, signal) {
   return { element: h("div.stack", top, cards), update };
 }
 
-function heading(name, facts) {
-  if (!facts) return [h("h1", name), callout("neutral", "The configuration has no connector of this name.")];
-  const { state, manifest, digest, repairs, problem, plugin } = facts;
+function heading(name, report, configured) {
+  if (!report) return [h("h1", name), callout("neutral", "The configuration has no connector of this name.")];
+  const { state, manifest, origin, digest, repairs, notice, last_error } = report;
   const [tone, meaning] = STATES[state];
   const mended = repairs > 0 && badge("neutral", `${counted(repairs, "repair")} to its replies`);
   const code = [
     manifest && h("span", `${manifest.name} ${manifest.version}`),
-    h("code", plugin),
+    origin && h("code", origin),
     digest && h("code", `sha256 ${digest}`),
   ];
   return [
     h(
       "div",
-      h("div.row", h("h1", name), stateBadge(state), mended),
+      h("div.row", h("h1", name), stateBadge(report), mended),
       h("p", manifest?.description),
-      h("div.row.muted", code),
+      digest && h("div.row.muted", "Running:", code),
+      (state === "held" || origin !== configured) &&
+        h("div.row.muted", "Configured, and not running:", h("code", configured)),
     ),
-    meaning && callout(tone, meaning, problem && h("pre", problem)),
+    meaning && callout(tone, meaning, last_error && h("pre", last_error)),
+    notice && callout("warn", notice),
   ];
 }
 

@@ -1,5 +1,7 @@
 // Elements are built only here, and a string only ever becomes a text node. So no plugin or file can inject markup.
 
+import { zone } from "./format.js";
+
 /** Makes an element from `"tag.class.class"`, optional attributes, and children. `onclick` and its kin are listeners. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -7,7 +9,7 @@ export function h(selector, ...children) {
   element.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element[name] = value;
     else if (value !== false) element.setAttribute(name, value);
   }
   return fill(element, children);
@@ -19,19 +21,40 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Gives a function that redraws `element`, but only when the data has changed, so that selected text stays selected. */
+/** Gives a function that redraws `element`. What has not changed is left in place, with its focus and selection. */
 export function region(element, draw) {
   let shown;
   return (...data) => {
-    const now = JSON.stringify(data);
+    const now = JSON.stringify([zone(), data]);
     if (now === shown) return;
     shown = now;
-    fill(element, draw(...data));
+    patch(element, [...fill(h("div"), draw(...data)).childNodes]);
   };
 }
 
-/** The address of a view. */
-export const address = (parameters) => `#${new URLSearchParams(parameters)}`;
+/** Makes the children of `parent` look like `wanted`. */
+function patch(parent, wanted) {
+  for (const [index, node] of wanted.entries()) {
+    const old = parent.childNodes[index];
+    // Lists grow at the top, which only pushes the old entries down.
+    const isPushedDown = () =>
+      ["LI", "TR"].includes(old.nodeName) &&
+      !old.isEqualNode(node) &&
+      wanted.slice(index).some((later) => later.isEqualNode(old));
+    if (!old || isPushedDown()) parent.insertBefore(node, old ?? null);
+    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
+    else if (old.nodeType === Node.ELEMENT_NODE) update(old, node);
+    else if (old.data !== node.data) old.data = node.data;
+  }
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+function update(old, wanted) {
+  for (const name of old.getAttributeNames()) if (!wanted.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) old.setAttribute(name, value);
+  [old.onclick, old.ontoggle] = [wanted.onclick, wanted.ontoggle];
+  patch(old, [...wanted.childNodes]);
+}
 
 export const card = (title, ...content) => h("section.card", h("h2", title), content);
 

@@ -1,7 +1,8 @@
-// Failures, denials and reloads, as lists.
+// Failures, denials, loads and outages, as lists.
 
-import { address, badge, callout, empty, h } from "./dom.js";
+import { badge, callout, empty, h } from "./dom.js";
 import { time } from "./format.js";
+import { address } from "./place.js";
 
 const CAUSES = { plugin: "the plugin", source: "its source", configuration: "the configuration", host: "the host" };
 /** The backtraces that are unfolded, so that they stay so when a list is redrawn. */
@@ -19,7 +20,9 @@ function backtrace({ message, backtrace: frames }) {
 }
 
 /** Why one of the page's own reads has no answer. */
-export function refusal({ message, fault }) {
+export function refusal({ title, message, status, fault }) {
+  if (title) return callout("bad", title, h("p", message));
+  if (!status) return callout("warn", "The host does not answer. Trying again.");
   if (!fault) return callout("warn", "There is nothing to show.", h("p", message));
   return callout(
     "bad",
@@ -38,7 +41,7 @@ export const denial = ({ capability, phase, rule }) => [
   [badge("warn", `denied in ${phase}`), h("code", capability)],
   h("p", rule),
 ];
-export const reload = (text) => [[], h("p", text)];
+export const happening = (text) => [[], h("p", text)];
 
 /** Joins each run of entries that say the same. */
 function runs(entries) {

@@ -1,9 +1,14 @@
-// Numbers and times as text. Times are in the browser's zone.
+// Numbers and times as text.
+
+import { place } from "./place.js";
 
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** The zone of every time on the page. */
+export const zone = () => (place().utc ? "UTC" : ownZone);
 
 export const count = (number) => whole.format(number);
 
@@ -11,17 +16,27 @@ export const counted = (number, noun) => `${count(number)} ${noun}${number === 1
 
 export const rate = (perSecond) => (perSecond === undefined ? "–" : compact.format(perSecond));
 
-/** A measured value, without the digits that are only rounding. */
+/** A measured value, with every digit but those that binary arithmetic adds. */
 export const reading = (value) =>
-  typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(7))) : String(value);
+  typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(15))) : String(value);
 
 const pad = (number, digits = 2) => String(number).padStart(digits, "0");
 
 /** `2026-03-01 14:05:09`, from milliseconds or RFC 3339. */
 export function time(instant) {
   const at = new Date(instant);
-  const day = [pad(at.getFullYear(), 4), pad(at.getMonth() + 1), pad(at.getDate())].join("-");
-  return `${day} ${[at.getHours(), at.getMinutes(), at.getSeconds()].map((part) => pad(part)).join(":")}`;
+  const get = (part) => at[`get${zone() === "UTC" ? "UTC" : ""}${part}`]();
+  const day = [pad(get("FullYear"), 4), pad(get("Month") + 1), pad(get("Date"))].join("-");
+  return `${day} ${["Hours", "Minutes", "Seconds"].map((part) => pad(get(part))).join(":")}`;
+}
+
+/** Reads what `exactTime` writes, from which the end may be left off, or RFC 3339. Anything else gives NaN. */
+export function parseTime(text) {
+  const [, day, clock = "00:00", offset] =
+    text.trim().match(/^(\d{4}-\d\d-\d\d)(?:[ T](\d\d?:\d\d(?::[\d.]+)?))? ?(Z|[+-]\d\d:\d\d)?$/) ?? [];
+  // `Date` would take the 30th of February for a day in March.
+  if (!new Date(day).toJSON()?.startsWith(day)) return NaN;
+  return Date.parse(`${day}T${clock.replace(/^\d:/, "0$&")}${offset ?? (zone() === "UTC" ? "Z" : "")}`);
 }
 
 /** The same, with milliseconds if there are any. */

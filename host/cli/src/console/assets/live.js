@@ -1,52 +1,62 @@
 // The live value of a series.
 
-import { Refusal, events, everySecond, sleep, superseding } from "./api.js";
-import { badge, fill, h } from "./dom.js";
+import { RETRY_AFTER, Refusal, events, everySecond, sleep, superseding } from "./api.js";
+import { badge, h, region } from "./dom.js";
 import { ago, reading, time } from "./format.js";
 
-const RETRY_AFTER = 5000;
+/** Each try on a failing connector adds to its failures, so these are rarer. */
+const RETRY_AFTER_REFUSAL = 10_000;
 
-/** Keeps `element` showing the newest value of the column that `trend` draws. */
-export function liveValue(element, path, binding, trend, lifetime) {
+/** Keeps `element` showing the newest value of the column that `trend` draws. `heard` gets each new row's time. */
+export function liveValue(element, path, { axis, column, clock, heard }, lifetime) {
   const nextStream = superseding(lifetime);
+  const draw = region(element, (reason, value, age, facts) =>
+    reason
+      ? [badge("warn", "no live value"), h("div.muted", reason)]
+      : [h("div.figure", value), h("div.muted", badge(...age), " ", facts)],
+  );
   let newest;
+  const cell = (name) => newest.rows[0]?.[newest.columns.findIndex((column) => column.name === name)];
 
   function show() {
-    const cell = (name) => newest.rows[0]?.[newest.columns.findIndex((column) => column.name === name)];
-    const [at, quality] = [cell(binding.time_axis), cell("Quality")];
-    const age = ago(trend.now() - Date.parse(at));
+    if (!newest) return;
+    const [at, quality] = [cell(axis), cell("Quality")];
+    const age = ago(clock.now() - Date.parse(at));
     const facts = [at && time(at), quality !== undefined && `quality ${quality}`].filter(Boolean).join(" · ");
-    const value = h("div.figure", reading(cell(trend.column()) ?? "null"));
-    fill(element, value, h("div.muted", age ? badge("neutral", age) : badge("good", "live"), " ", facts));
-  }
-
-  function stopped(reason) {
-    newest = undefined;
-    fill(element, badge("warn", "no live value"), h("div.muted", reason));
+    const standing = quality < 192 ? ["warn", age ?? "not good"] : age ? ["neutral", age] : ["good", "live"];
+    draw(undefined, reading(cell(column()) ?? "null"), standing, facts);
   }
 
   // A browser has only six connections to a host, so a hidden tab gives its stream up.
   async function follow() {
     const signal = nextStream();
     while (!signal.aborted && !document.hidden) {
+      let error = new Error("The host closed the stream.");
       try {
         for await (const { name, data } of events("live", { path }, signal)) {
           if (name === "ended") throw new Refusal(data);
           newest = data;
           show();
+          heard(Date.parse(cell(axis)));
         }
-        stopped("The host closed the stream.");
-      } catch (error) {
-        if (signal.aborted) return;
-        stopped(error.message);
-        // Each attempt on a failing connector would add to its failures.
-        if (error instanceof Refusal) return element.append(h("button", { onclick: follow }, "Try again"));
+      } catch (caught) {
+        error = caught;
       }
-      await sleep(RETRY_AFTER);
+      if (signal.aborted) return;
+      newest = undefined;
+      draw(error instanceof TypeError ? "The host does not answer." : error.message);
+      await sleep(error.fault ? RETRY_AFTER_REFUSAL : RETRY_AFTER);
     }
   }
 
-  everySecond(() => newest && show(), lifetime);
+  everySecond(show, lifetime);
   document.addEventListener("visibilitychange", follow, { signal: lifetime });
   follow();
+  return {
+    /** A subscription only ever moves on. This takes a newest row that was found by reading, which may lie further back. */
+    correct(row) {
+      newest &&= row;
+      show();
+    },
+  };
 }

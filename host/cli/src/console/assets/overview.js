@@ -1,39 +1,42 @@
 // The whole host at a glance.
 
 import { stateBadge } from "./connector.js";
-import { address, card, empty, fill, h, region, tile } from "./dom.js";
-import { eventList, failure, reload } from "./events.js";
+import { card, empty, h, region, tile } from "./dom.js";
+import { eventList, failure, happening } from "./events.js";
 import { count, rate } from "./format.js";
 import { linkState } from "./link.js";
+import { address } from "./place.js";
 import { rateTiles, rates, sparkline } from "./rates.js";
 
 const LATEST = 20;
 
 export function overview() {
-  const [tiles, table, failures, reloads] = [h("div.tiles"), h("div.scroll"), h("div"), h("div")];
+  const [tiles, table, failures, history] = [h("div.tiles"), h("div.scroll"), h("div"), h("div")];
   const warnings = h("div");
   const showWarnings = region(warnings, warningList);
+  const showTiles = region(tiles, hostTiles);
   const showTable = region(table, connectorTable);
   const showFailures = region(failures, (entries) => eventList(entries, failure, "Nothing has failed."));
-  const showReloads = region(reloads, (entries) => eventList(entries, reload, "Nothing has been loaded yet."));
-  const lists = h("div.halves", card("Recent failures", failures), card("Reload history", reloads));
+  const showHistory = region(history, (entries) => eventList(entries, happening, "Nothing has been loaded yet."));
+  const lists = h("div.halves", card("Recent failures", failures), card("Loads, outages and recoveries", history));
   return {
     element: h("div.stack", h("h1", "Overview"), tiles, card("Connectors", table), warnings, lists),
-    update({ status, connectors }) {
-      const [tone, word] = linkState(status);
-      fill(
-        tiles,
-        tile("Atlas", h(`span.${tone}`, word), h("div.one-line", { title: status.link.url }, status.link.url)),
-        rateTiles(connectors),
-      );
+    update({ status, connectors, now }) {
+      showTiles(status, connectors, now);
       showTable(
         connectors.map((one) => ({ ...one, callRates: rates("calls", [one]), rowRates: rates("rows", [one]) })),
       );
       showWarnings(connectors.flatMap(({ name, warnings }) => warnings.map((text) => ({ name, text }))));
       showFailures(latest(connectors, "recent_failures"));
-      showReloads(latest(connectors, "history"));
+      showHistory(latest(connectors, "history"));
     },
   };
+}
+
+function hostTiles(status, connectors) {
+  const [tone, word] = linkState(status);
+  const url = h("div.one-line", { title: status.link.url }, status.link.url);
+  return [tile("Atlas", h(`span.${tone}`, word), url), rateTiles(connectors)];
 }
 
 function latest(connectors, list) {
@@ -48,11 +51,11 @@ function warningList(warnings) {
 
 function connectorTable(connectors) {
   if (!connectors.length) return empty("There are none. Add a [connectors.NAME] table to the configuration.");
-  const rows = ({ name, state, manifest, failures, last_error, callRates, rowRates }) => [
+  const rows = ({ name, state, gravest_note, manifest, failures, last_error, callRates, rowRates }) => [
     h(
       "tr",
-      h("td", h("a", { href: address({ connector: name }) }, name)),
-      h("td", stateBadge(state)),
+      h("td.name", h("a", { href: address({ connector: name }) }, name)),
+      h("td", stateBadge({ state, gravest_note })),
       h("td.muted", manifest ? `${manifest.name} ${manifest.version}` : "–"),
       h("td.number", sparkline(callRates)),
       h("td.number", rate(callRates.at(-1))),

@@ -1,8 +1,9 @@
 // The sidebar's list of paths. The host searches and pages it, as there may be 100,000.
 
 import { get, superseding } from "./api.js";
-import { address, empty, fill, h, pager, region } from "./dom.js";
+import { empty, fill, h, pager, region } from "./dom.js";
 import { count, counted } from "./format.js";
+import { address, amend, place, visit } from "./place.js";
 
 const TYPING_PAUSE = 150;
 /** A catalog can change with no sign in its connector's report. */
@@ -10,7 +11,7 @@ const REFRESH_INTERVAL = 15_000;
 
 export function pathList(element) {
   const [list, footer] = [h("ul"), h("div")];
-  const input = h("input", { type: "search", placeholder: "Search", "aria-label": "Search paths", oninput });
+  const input = h("input", { type: "search", placeholder: "Search", "aria-label": "Search paths", oninput, onkeydown });
   const showList = region(list, (paths, current) => paths.map((listed) => item(listed, current)));
   const showFooter = region(footer, (offset, shown, total, size) => {
     const text =
@@ -31,18 +32,31 @@ export function pathList(element) {
       showList(paths, current);
       showFooter(offset, paths.length, page.total, page.page_size);
       fill(problem);
+      return paths;
     } catch (error) {
-      if (!signal.aborted) fill(problem, empty(error.message));
+      if (signal.aborted) return;
+      fill(problem, empty(error.status ? error.message : "The host does not answer."));
+      loadedAt = 0;
     }
   }
 
   async function turnTo(wanted) {
     offset = wanted;
-    await load();
+    const found = await load();
     list.scrollTo(0, 0);
+    return found;
+  }
+
+  /** Enter opens the first match. */
+  async function onkeydown({ key }) {
+    if (key !== "Enter") return;
+    clearTimeout(typing);
+    const [first] = (await turnTo(0)) ?? [];
+    if (first) visit(viewOf(first));
   }
 
   function oninput() {
+    amend({ search: input.value });
     clearTimeout(typing);
     typing = setTimeout(() => turnTo(0), TYPING_PAUSE);
   }
@@ -53,10 +67,16 @@ export function pathList(element) {
     search(text) {
       input.value = text;
       input.focus();
-      turnTo(0);
+      oninput();
     },
-    mark(path) {
-      current = path;
+    /** Follows the address. */
+    move() {
+      const { path, template, search = "" } = place();
+      current = template ?? path;
+      if (input.value !== search) {
+        input.value = search;
+        turnTo(0);
+      }
       showList(paths, current);
     },
     update({ connectors }) {
@@ -67,10 +87,12 @@ export function pathList(element) {
   };
 }
 
+const viewOf = ({ path, template }) => (template ? { template: path } : { path });
+
 function item({ path, template, rowset, unit, description }, current) {
   const segment = (text) => (template && text.startsWith("[") ? h("span.parameter", text) : text);
   const name = h("span", path.split(/(\/)/).map(segment));
-  const href = address(template ? { template: path } : { path });
+  const href = address(viewOf({ path, template }));
   const aside = rowset ? "table" : unit;
   const attributes = { href, title: description ?? false, "aria-current": path === current };
   return h("li", h("a", attributes, name, aside && h("small.muted", aside)));

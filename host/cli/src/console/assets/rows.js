@@ -1,11 +1,14 @@
 // Rows in a table.
 
-import { get, superseding } from "./api.js";
-import { empty, fill, h, pager } from "./dom.js";
+import { get, keepFresh } from "./api.js";
+import { empty, h, pager, region } from "./dom.js";
 import { refusal } from "./events.js";
 import { count, counted, exactTime } from "./format.js";
+import { go, place } from "./place.js";
 
-export const isNumeric = ({ kind }) => ["double", "int", "long"].includes(kind);
+const REFRESH_INTERVAL = 10_000;
+
+const isNumeric = ({ kind }) => ["double", "int", "long"].includes(kind);
 
 export function rowTable({ columns, more_columns, rows }) {
   const align = (tag, column) => (isNumeric(column) ? `${tag}.number` : tag);
@@ -31,21 +34,21 @@ export function rowTable({ columns, more_columns, rows }) {
 /** A rowset, a page at a time. */
 export function rowset(path, lifetime) {
   const element = h("section.card", empty("Reading…"));
-  const nextRequest = superseding(lifetime);
+  const show = region(element, (page, offset, error) => {
+    if (error) return refusal(error);
+    const text = `Rows ${count(offset + 1)}–${count(offset + page.rows.length)}`;
+    const turnTo = (offset) => go({ offset });
+    const footer =
+      page.rows.length + offset > 0 && pager(text, { offset, size: page.page_size, more: page.more }, turnTo);
+    return [h("div.scroll.tall", rowTable(page)), footer];
+  });
 
-  async function turnTo(offset) {
-    const signal = nextRequest();
-    try {
-      const page = await get("rows", { path, offset }, signal);
-      const text = `Rows ${count(offset + 1)}–${count(offset + page.rows.length)}`;
-      const footer =
-        page.rows.length + offset > 0 && pager(text, { offset, size: page.page_size, more: page.more }, turnTo);
-      fill(element, h("div.scroll.tall", rowTable(page)), footer);
-    } catch (error) {
-      if (!signal.aborted) fill(element, refusal(error));
-    }
+  async function read(signal) {
+    const offset = Number(place().offset) || 0;
+    show(await get("rows", { path, offset }, signal), offset);
+    return REFRESH_INTERVAL;
   }
 
-  turnTo(0);
-  return element;
+  const reading = keepFresh(read, ({ message, status, fault }) => show(null, 0, { message, status, fault }), lifetime);
+  return { element, move: reading.now };
 }

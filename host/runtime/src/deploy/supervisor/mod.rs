@@ -42,6 +42,7 @@ impl Supervisor {
             store: Store::new(&host.config.borrow().state_dir(), &name),
             running: None,
             last_ran: None,
+            withdrawn: None,
             index: None,
             unsaved: Unsaved::default(),
             live_turn: Arc::default(),
@@ -75,6 +76,8 @@ struct Deployer {
     /// The code and the index of the latest version, which outlast its withdrawal.
     last_ran: Option<Identity>,
     index: Option<Arc<IndexFile>>,
+    /// Code that has been stopped for a change of its rights, until it is known whether anything runs in its place.
+    withdrawn: Option<Digest>,
     unsaved: Unsaved,
     /// Held by the live phase, so that the next version's starts only once the last one's has stopped.
     live_turn: Arc<Mutex<()>>,
@@ -127,6 +130,9 @@ impl Deployer {
         loop {
             self.withdraw_if_revoked(wanted).await;
             self.deploy(wanted).await;
+            if let Some(sha256) = self.withdrawn.take().filter(|_| self.running.is_none()) {
+                self.entry.health.audit(Event::Withdrawn { sha256 });
+            }
             let is_transient = self.entry.health.load_error().is_some_and(|error| error.is_transient());
             self.maintain(nudge, is_transient.then(|| Instant::now() + retries.next_delay())).await;
         }
@@ -160,7 +166,7 @@ impl Deployer {
         // Atlas's catalog stays as it is meanwhile, since this is most often a rotated secret.
         self.entry.standing.send_replace(Standing::Loading);
         self.entry.health.running(None);
-        self.entry.health.audit(Event::Withdrawn { sha256: running.code.digest });
+        self.withdrawn = Some(running.code.digest);
         running.state.revoked.cancel();
         self.running = None;
     }
@@ -169,12 +175,12 @@ impl Deployer {
         Site { host: &self.host, store: &self.store, entry: &self.entry, index: self.index.as_ref() }
     }
 
-    async fn swap_in(&mut self, mut version: Version, described: Described) {
-        version.pusher.start(self.live_turn.clone(), self.entry.health.clone());
+    async fn swap_in(&mut self, origin: &Origin, mut version: Version, described: Described) {
+        version.pusher.start(self.live_turn.clone(), self.host.lease.clone(), self.entry.health.clone());
         if self.host.is_serving() {
             version.monitor_sources(self.entry.clone(), self.recovered.clone());
         }
-        self.entry.health.running(Some(&version.code));
+        self.entry.health.running(Some((origin, &version.code)));
         self.last_ran = Some(version.code.clone());
         self.index = Some(version.index.clone());
         let index_path = version.index.path().to_owned();

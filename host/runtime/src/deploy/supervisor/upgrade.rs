@@ -1,5 +1,7 @@
 //! Carries out what [`decide`] answers.
 
+use bulkhead_sandbox::FileThreads;
+
 use super::{Deployer, Wanted};
 use crate::audit_log::{self, Event};
 use crate::config::{ConnectorConfig, Origin};
@@ -80,9 +82,13 @@ impl Deployer {
             _ => Vec::new(),
         };
         let tried = tried.map_err(|error| (error, situation.fallback()))?;
+        let mut logged = self.for_audit_log(wanted, &wanted.config.plugin, &tried.version).await;
+        logged.succession = situation.succession(&Code::from(&tried.version.code));
+        let event =
+            if candidates.rollback_notice().is_some() { Event::RolledBack(logged) } else { Event::Loaded(logged) };
         self.remember(wanted, code).await;
-        self.announce(wanted, &tried, approved);
-        self.swap_in(tried.version, tried.described).await;
+        self.announce(event, &tried, approved);
+        self.swap_in(&wanted.config.plugin, tried.version, tried.described).await;
         Ok(())
     }
 
@@ -124,12 +130,21 @@ impl Deployer {
         }
     }
 
-    fn announce(&self, wanted: &Wanted, Tried { version, differing, .. }: &Tried, approved: Vec<String>) {
+    async fn for_audit_log(&self, wanted: &Wanted, origin: &Origin, version: &Version) -> audit_log::Code {
+        let mut code = audit_log::Code::new(origin, &version.code);
+        let (needs, Wanted { config, context, .. }) = (version.code.manifest.needs.clone(), wanted.clone());
+        let explain = move || needs.explain(Some(&config.grants), &context.base_dir);
+        let reach = FileThreads::of(("reach", &self.name)).run_within(FileThreads::PATIENCE, explain).await;
+        code.reach.extend(reach.into_iter().flatten().filter_map(|(need, reach)| Some((need, reach?.target))));
+        code
+    }
+
+    fn announce(&self, event: Event, Tried { version, differing, .. }: &Tried, approved: Vec<String>) {
         let (health, code) = (&self.entry.health, &version.code);
         for change in approved {
             health.audit(Event::Approved { sha256: code.digest, change });
         }
-        health.audit(Event::Loaded(audit_log::Code::new(&wanted.config.plugin, code)));
+        health.audit(event);
         let mut loaded = format!("loaded {} {} ({:.12})", code.manifest.name, code.manifest.version, code.digest);
         if !differing.is_empty() {
             loaded += &format!("; its rows differ from the last version's on {differing:?}");
@@ -159,10 +174,10 @@ impl Deployer {
             }
         };
         let health = &self.entry.health;
-        health.audit(Event::Restored(audit_log::Code::new(&origin, &version.code)));
+        health.audit(Event::Restored(self.for_audit_log(wanted, &origin, &version).await));
         health.changed("restored", format!("serving the last good version ({digest:.12})"));
         health.described(fault.as_ref());
-        self.swap_in(version, described).await;
+        self.swap_in(&origin, version, described).await;
         Some(())
     }
 }

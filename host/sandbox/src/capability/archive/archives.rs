@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Context;
+use bulkhead_archive::{Error, Measures};
 use bulkhead_model::Period;
+use futures::future::join_all;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::handle::{Handle, Spec};
@@ -20,6 +22,8 @@ pub struct Settings {
     pub max_retroactive_reach: Option<Period>,
     /// Whether this host serves. One that only inspects must leave the archives, and what feeds them, as they are.
     pub serving: bool,
+    /// What it must hold to write, if it shares the archives with other hosts.
+    pub lease: Option<bulkhead_archive::Lease>,
 }
 
 /// The host's archives. Cheap to clone, and equal when their configurations are.
@@ -46,14 +50,23 @@ impl Archives {
     ///
     /// A serving host's archives are maintained by tasks, so this must then be called inside a tokio runtime.
     pub fn reconfigured(&self, settings: Settings) -> Self {
-        let Settings { archives, state_dir, base_dir, max_retroactive_reach: ceiling, serving } = settings;
+        let Settings { archives, state_dir, base_dir, max_retroactive_reach: ceiling, serving, lease } = settings;
         let member = |(name, config): (String, _)| {
             let (state_dir, base_dir) = (state_dir.clone(), base_dir.clone());
-            let spec = Spec { name: name.clone(), config, state_dir, base_dir, ceiling, serving };
+            let spec = Spec { name: name.clone(), config, state_dir, base_dir, ceiling, serving, lease: lease.clone() };
             let unchanged = self.members.get(&name).filter(|member| member.handle.spec == spec).cloned();
             (name, unchanged.unwrap_or_else(|| Member::new(spec).into()))
         };
         Self { members: archives.into_iter().map(member).collect() }
+    }
+
+    /// Each archive's name and measures. `None` means that no host has created it yet.
+    pub async fn measures(&self) -> Vec<(String, Result<Option<Measures>, Error>)> {
+        let measure = async |handle: &Handle| match handle.get().await? {
+            Some(archive) => archive.measures().await.map(Some),
+            None => Ok(None),
+        };
+        join_all(self.members.iter().map(async |(name, member)| (name.clone(), measure(&member.handle).await))).await
     }
 
     pub(super) fn insert(&mut self, spec: Spec) {

@@ -110,7 +110,7 @@ impl Guest {
         let (_, batch) = match self.call_state.get::<Batches>().0.entry(name.into()) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(room) => {
-                let archive = import.granted.handle.get().await?.ok_or_else(only_inspecting)?;
+                let archive = import.granted.handle.get_for_writing().await?.ok_or_else(only_inspecting)?;
                 let batch = archive.batch(&import.granted.connector);
                 room.insert((archive, batch))
             }
@@ -175,6 +175,7 @@ impl From<Error> for wit::Error {
             | Error::Redefined
             | Error::Full(_)
             | Error::Busy
+            | Error::Fenced
             | Error::Unavailable(_)
             | Error::Storage(_) => Self::Source(error.to_string()),
         }

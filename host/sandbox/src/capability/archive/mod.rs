@@ -15,14 +15,14 @@ use serde::Deserialize;
 use wasmtime::component::Linker;
 
 pub use super::PlainNeed as Need;
-use super::{Capability, HostContext, Reach, Risk, Stage, sql};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, Stage, sql};
 use crate::granted::{Granted, STATUS_TIMEOUT};
 use crate::guest::Guest;
 
 pub(super) struct Archive;
 
 /// `grants.archive.NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     /// The name of one of the `[archives.*]`. The connector may read and write all of its series.
@@ -75,7 +75,15 @@ impl Capability for Archive {
         Vec::new()
     }
 
-    fn explain(_: &Need, grant: Option<&Grant>) -> Reach {
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        if key == "archive" { change.of_permission() } else { Direction::Neutral }
+    }
+
+    fn example(_: &Need, connector: &str) -> String {
+        format!("# The plugin may read and write every series of this archive.\narchive = \"{connector}\"\n")
+    }
+
+    fn explain(_: &Need, grant: Option<&Grant>, _: &Path) -> Reach {
         let name = grant.map_or("that the operator chooses", |grant| &grant.archive);
         Reach {
             target: format!("every series in the archive {name}"),
@@ -113,8 +121,8 @@ impl Granted for Store {
         }
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        None
+    async fn unreachable(&self) -> Option<String> {
+        self.outage().await
     }
 
     fn is_rationed(&self) -> bool {

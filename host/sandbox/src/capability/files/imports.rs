@@ -24,6 +24,10 @@ type Fd = Resource<Descriptor>;
 #[derive(Default)]
 struct OpenFiles(HashMap<u32, OpenFile>);
 
+/// The folder of each of its open listings.
+#[derive(Default)]
+struct Listings(HashMap<u32, Arc<Folder>>);
+
 pub(super) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     linker.instance(PREOPENS)?.func_wrap_async("get-directories", |mut store, (): ()| {
         Box::new(async move { Ok((store.data_mut().open_folders().await?,)) })
@@ -92,6 +96,16 @@ impl Guest {
         result
     }
 
+    /// To a guest, a file that `only` leaves out is not there. No link is then followed, as it could lead to one.
+    fn look_up(&mut self, from: &Fd, follow: PathFlags, path: &str) -> FsResult<PathFlags> {
+        let folder = &self.open_file(from.rep())?.folder;
+        match (folder.shows(path), &folder.only) {
+            (false, _) => Err(ErrorCode::NoEntry.into()),
+            (true, Some(_)) => Ok(PathFlags::empty()),
+            (true, None) => Ok(follow),
+        }
+    }
+
     fn note_touch(&self, from: u32, path: &str, touch: Touch, opened: Option<u32>) {
         if let Some(mut touched) = self.caller.record_mode.touched() {
             touched.path(from, path, touch, opened);
@@ -130,9 +144,7 @@ impl HostDescriptor for Guest {
         async fn get_type() -> DescriptorType;
         async fn link_at(flags: PathFlags, path: String, to: Fd, to_path: String) -> ();
         async fn metadata_hash() -> MetadataHashValue;
-        async fn metadata_hash_at(flags: PathFlags, path: String) -> MetadataHashValue;
         async fn read(length: Filesize, offset: Filesize) -> (Vec<u8>, bool);
-        async fn readlink_at(path: String) -> String;
         async fn remove_directory_at(path: String) -> ();
         async fn rename_at(path: String, to: Fd, to_path: String) -> ();
         async fn set_size(size: Filesize) -> ();
@@ -152,6 +164,22 @@ impl HostDescriptor for Guest {
         fn write_via_stream(offset: Filesize) -> Resource<DynOutputStream>;
     }
 
+    async fn metadata_hash_at(&mut self, fd: Fd, follow: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+        let follow = self.look_up(&fd, follow, &path)?;
+        self.on_folder_thread(fd.rep(), "metadata_hash_at", move |files| {
+            block_on(HostDescriptor::metadata_hash_at(files, fd, follow, path))
+        })
+        .await
+    }
+
+    async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
+        self.look_up(&fd, PathFlags::empty(), &path)?;
+        self.on_folder_thread(fd.rep(), "readlink_at", move |files| {
+            block_on(HostDescriptor::readlink_at(files, fd, path))
+        })
+        .await
+    }
+
     fn read_via_stream(&mut self, fd: Fd, offset: Filesize) -> FsResult<Resource<DynInputStream>> {
         if let Descriptor::Dir(_) = self.table.get(&fd)? {
             return Err(ErrorCode::IsDirectory.into());
@@ -168,7 +196,7 @@ impl HostDescriptor for Guest {
         how: OpenFlags,
         access: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let (from, wanted) = (fd.rep(), path.clone());
+        let (from, follow, wanted) = (fd.rep(), self.look_up(&fd, follow, &path)?, path.clone());
         let open = move |files: &mut WasiFilesystemCtxView<'_>| {
             // Opening a named pipe would hold a thread until something writes to it.
             let found = block_on(HostDescriptor::stat_at(files, Fd::new_borrow(from), follow, wanted.clone()));
@@ -186,7 +214,7 @@ impl HostDescriptor for Guest {
     }
 
     async fn stat_at(&mut self, fd: Fd, follow: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        let (from, wanted) = (fd.rep(), path.clone());
+        let (from, follow, wanted) = (fd.rep(), self.look_up(&fd, follow, &path)?, path.clone());
         let stat = self
             .on_folder_thread(from, "stat_at", move |files| {
                 block_on(HostDescriptor::stat_at(files, fd, follow, wanted))
@@ -201,7 +229,12 @@ impl HostDescriptor for Guest {
         let entries = self
             .on_folder_thread(from, "read_directory", move |files| block_on(HostDescriptor::read_directory(files, fd)))
             .await?;
-        self.note_touch(from, ".", Touch::Listing, None);
+        let folder = self.open_file(from)?.folder.clone();
+        match &folder.only {
+            Some(names) => names.iter().for_each(|name| self.note_touch(from, name, Touch::Metadata, None)),
+            None => self.note_touch(from, ".", Touch::Listing, None),
+        }
+        self.instance_state.get::<Listings>().0.insert(entries.rep(), folder);
         Ok(entries)
     }
 
@@ -225,10 +258,18 @@ impl HostDirectoryEntryStream for Guest {
         &mut self,
         entries: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        self.filesystem().read_directory_entry(entries).await
+        let folder =
+            self.instance_state.get::<Listings>().0.get(&entries.rep()).ok_or(ErrorCode::BadDescriptor)?.clone();
+        loop {
+            match self.filesystem().read_directory_entry(Resource::new_borrow(entries.rep())).await {
+                Ok(Some(entry)) if !folder.shows(&entry.name) => {}
+                next => return next,
+            }
+        }
     }
 
     fn drop(&mut self, entries: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
+        self.instance_state.get::<Listings>().0.remove(&entries.rep());
         HostDirectoryEntryStream::drop(&mut self.filesystem(), entries)
     }
 }

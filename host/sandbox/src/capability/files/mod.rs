@@ -14,7 +14,7 @@ use serde::Deserialize;
 use wasmtime::component::Linker;
 
 pub use super::PlainNeed as Need;
-use super::{Capability, HostContext, Reach, Risk, Stage};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, Stage};
 use crate::granted::{Granted, STATUS_TIMEOUT};
 use crate::{Capabilities, FileThreads, Replayer, guest::Guest};
 
@@ -24,11 +24,13 @@ const RESOLVE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) struct Files;
 
 /// `grants.files.NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     /// The folder, with everything beneath it.
     pub path: PathBuf,
+    /// The names of the only files in it that the plugin may see.
+    pub only: Option<Vec<String>>,
 }
 
 /// A folder that a connector may read.
@@ -38,6 +40,7 @@ pub(crate) struct Folder {
     name: String,
     /// Links in it are followed anew each time that a guest asks for the folder.
     path: PathBuf,
+    only: Option<Vec<String>>,
     threads: FileThreads,
 }
 
@@ -58,10 +61,17 @@ impl Capability for Files {
         ensure!(real.is_dir(), "{} is a file; grant the folder that holds it", path.display());
         let resolving = join_all(host.private.iter().map(|(private, _)| resolve_in_time(private)));
         let resolved = tokio::runtime::Handle::current().block_on(resolving);
+        let is_name = |name: &String| Path::new(name).file_name() == Some(name.as_ref());
+        ensure!(
+            grant.only.iter().flatten().all(is_name),
+            "`only` takes names of files in the folder itself, without a /"
+        );
+        let visible =
+            Folder { only: grant.only.clone(), ..Folder::new(name, real.clone(), &host.connector) }.watched_paths();
         for (private, (_, what)) in resolved.iter().zip(&host.private) {
             let shown = real.display();
             ensure!(
-                !private.starts_with(&real),
+                !visible.iter().any(|path| private.starts_with(path)),
                 "{shown} holds {what}, which no plugin may read; put the data in a folder of its own"
             );
             ensure!(
@@ -69,7 +79,7 @@ impl Capability for Files {
                 "{shown} lies inside {what}, which no plugin may read; move the data out"
             );
         }
-        Ok(Folder::new(name, path, &host.connector))
+        Ok(Folder { only: grant.only.clone(), ..Folder::new(name, path, &host.connector) })
     }
 
     fn reason(need: &Need) -> &str {
@@ -86,18 +96,37 @@ impl Capability for Files {
 
     fn source_key(grant: &Grant, host: &HostContext) -> String {
         let path = host.base_dir.join(&grant.path);
-        format!("{:?}", std::path::absolute(&path).unwrap_or(path))
+        let only = grant.only.as_ref().map(|names| format!(" {names:?}")).unwrap_or_default();
+        format!("{:?}{only}", std::path::absolute(&path).unwrap_or(path))
     }
 
     fn beyond(_: &Need, _: Option<&Need>, _: Option<&Grant>) -> Vec<String> {
         Vec::new()
     }
 
-    fn explain(_: &Need, grant: Option<&Grant>) -> Reach {
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        let [old, new] =
+            [change.old, change.new].map(|path| Path::new(path.and_then(|path| path.as_str()).unwrap_or_default()));
+        let is_inside = new.strip_prefix(old).is_ok_and(|below| !below.iter().any(|part| part == ".."));
+        match key {
+            "only" => change.of_limiting_list(|wide, narrow| wide == narrow),
+            _ if is_inside => Direction::Narrower,
+            _ => Direction::Wider,
+        }
+    }
+
+    fn example(_: &Need, connector: &str) -> String {
+        format!("# The plugin may read all that is in this folder.\npath = \"{connector}-files\"\n")
+    }
+
+    fn explain(_: &Need, grant: Option<&Grant>, _: &Path) -> Reach {
         let folder =
             grant.map_or("a folder that the operator chooses".into(), |grant| grant.path.display().to_string());
+        let files = grant
+            .and_then(|grant| grant.only.as_ref())
+            .map_or("every file".into(), |names| format!("only {}", super::list(names)));
         Reach {
-            target: format!("every file in {folder}"),
+            target: format!("{files} in {folder}"),
             phases: ["read"; 3],
             enforced: "files are only read, and only inside the folder",
             rests_on_source: None,
@@ -113,13 +142,19 @@ impl Capability for Files {
         let path = stage.scratch.join("empty");
         fs::create_dir_all(&path)?;
         stage.is_only_empty = true;
-        Ok(Grant { path })
+        Ok(Grant { path, only: None })
     }
 }
 
 impl Folder {
     fn new(name: &str, path: PathBuf, connector: &str) -> Self {
-        Self { name: name.into(), threads: FileThreads::of((connector, &path)), path }
+        Self { name: name.into(), threads: FileThreads::of((connector, &path)), path, only: None }
+    }
+
+    /// Whether a guest may know of what is at `path`.
+    fn shows(&self, path: &str) -> bool {
+        let name = path.trim_start_matches("./");
+        self.only.as_ref().is_none_or(|names| matches!(name, "" | ".") || names.iter().any(|shown| shown == name))
     }
 }
 
@@ -132,8 +167,15 @@ impl Granted for Folder {
         Some(format!("cannot open {}: {error}", self.path.display()))
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        Some(&self.path)
+    async fn unreachable(&self) -> Option<String> {
+        self.outage().await
+    }
+
+    fn watched_paths(&self) -> Vec<PathBuf> {
+        match &self.only {
+            Some(names) => names.iter().map(|name| self.path.join(name)).collect(),
+            None => vec![self.path.clone()],
+        }
     }
 
     fn is_rationed(&self) -> bool {
@@ -186,7 +228,7 @@ mod tests {
         let grant = async |path: &str| {
             let grants: Grants = toml::from_str(&format!("files.data.path = '{path}'")).unwrap();
             let configured = grants.configure(&needs, &host).await;
-            configured.map(|configured| configured.capabilities.watched_folders()).map_err(|error| error.to_string())
+            configured.map(|configured| configured.capabilities.watched_paths()).map_err(|error| error.to_string())
         };
 
         assert_eq!(grant("exports").await.unwrap(), [at("exports")]);

@@ -9,13 +9,14 @@ use std::path::Path;
 
 use bulkhead_http::{Client, PathPattern};
 pub use bulkhead_http::{Grant, Need};
-use bulkhead_net::SecretSource;
+use bulkhead_net::{SecretSource, excerpt};
 use origin::Origin;
 pub use reply::{Exchange, exchanges};
 use wasmtime::component::Linker;
 
+use super::direction::as_patterns;
 use super::explain::uncovered;
-use super::{Capability, HostContext, Reach, Risk, RiskKind, Stage, list};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, RiskKind, Stage, list};
 use crate::guest::Guest;
 
 pub(super) struct Http;
@@ -63,7 +64,28 @@ impl Capability for Http {
         wider
     }
 
-    fn explain(need: &Need, grant: Option<&Grant>) -> Reach {
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        let covers = |wide: &str, narrow: &str| as_patterns(wide, narrow, PathPattern::covers);
+        match key {
+            "paths" => change.of_limiting_list(covers),
+            "post_reads" => change.of_list(covers),
+            "query" => change.of_limiting_table(),
+            _ => change.of_connection_key(key),
+        }
+    }
+
+    fn example(need: &Need, _: &str) -> String {
+        let mut keys = String::from("url = \"https://api.example\"\n# token = { env = \"API_TOKEN\" }\n");
+        if !need.post_reads.is_empty() {
+            let paths = excerpt(
+                &toml::Value::from(Vec::from_iter(need.post_reads.iter().map(ToString::to_string))).to_string(),
+            );
+            keys += &format!("# Only for paths on which a POST changes nothing.\n# post_reads = {paths}\n");
+        }
+        keys
+    }
+
+    fn explain(need: &Need, grant: Option<&Grant>, _: &Path) -> Reach {
         let gets = allowed_paths(&need.paths, grant.and_then(|grant| grant.paths.as_deref()));
         let posts = allowed_paths(&need.post_reads, grant.map(|grant| grant.post_reads.as_slice()));
         let access = match (&gets, &posts) {
@@ -82,7 +104,10 @@ impl Capability for Http {
         parts.extend(gets.map(|paths| format!("GET {paths}")));
         parts.extend(posts.map(|paths| format!("POST {paths}")));
         if let Some(query) = grant.and_then(|grant| grant.query.as_ref()) {
-            parts.push(format!("parameters: {}", list(query.keys())));
+            parts.push(format!(
+                "parameters: {}",
+                list(query.iter().map(|(name, pattern)| format!("{name} = {}", pattern.as_str())))
+            ));
         }
         Reach {
             target: parts.join("; "),

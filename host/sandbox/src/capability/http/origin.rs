@@ -1,6 +1,6 @@
 //! A granted origin, and whether it is up.
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bulkhead_http::{Client, Error, Fetch, Usage};
@@ -91,8 +91,8 @@ impl Granted for Origin {
         }
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        None
+    async fn unreachable(&self) -> Option<String> {
+        self.client.try_connection(STATUS_TIMEOUT).await.err()
     }
 
     fn is_rationed(&self) -> bool {
@@ -124,7 +124,7 @@ mod tests {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let need = from_value(json!({ "reason": "To read", "paths": ["/a"] })).unwrap();
         let grant = from_value(json!({ "url": format!("http://{}", silent.local_addr().unwrap()) })).unwrap();
-        let origin = Origin::new(Client::new("api", &need, &grant, Path::new(".")).unwrap());
+        let origin = Origin::new(Client::new("api", &need, &grant, std::path::Path::new(".")).unwrap());
         for (time, doubted) in [(Duration::from_secs(60), None), (Duration::from_millis(20), Some("/a"))] {
             let (request, usage) = (Request::get("/a").body(Bytes::new()).unwrap(), Usage::default());
             let fetch = origin.fetch(request, &usage, Instant::now() + time);

@@ -14,8 +14,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 use wasmtime::component::Linker;
 
+use super::direction::as_patterns;
 use super::explain::uncovered;
-use super::{Capability, HostContext, Reach, Risk, RiskKind, Stage, list};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, RiskKind, Stage, list};
 use crate::{granted::Granted, guest::Guest};
 
 pub(super) struct Mqtt;
@@ -76,7 +77,26 @@ impl Capability for Mqtt {
         topics.map(|topic| format!("topics {topic}")).chain(is_new.then(|| "rebirth".into())).collect()
     }
 
-    fn explain(need: &Need, grant: Option<&Grant>) -> Reach {
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        match key {
+            "topics" => change.of_list(|wide, narrow| as_patterns(wide, narrow, Filter::covers)),
+            "rebirth" => change.of_switch_to(true),
+            _ => change.of_connection_key(key),
+        }
+    }
+
+    fn example(need: &Need, _: &str) -> String {
+        format!(
+            "url = \"mqtt://broker.example:1883\"\n\
+             # All that the plugin asks for. Narrow it to what it should have.\n\
+             topics = {}\n\
+             # username = \"bulkhead\"\n\
+             # password = {{ env = \"BROKER_PASSWORD\" }}\n",
+            toml::Value::from(Vec::from_iter(need.topics.iter().map(Filter::as_str)))
+        )
+    }
+
+    fn explain(need: &Need, grant: Option<&Grant>, _: &Path) -> Reach {
         let broker = grant.map_or("a broker that the operator chooses".into(), |grant| grant.url.to_string());
         let topics = grant.map_or_else(|| need.topics.clone(), |grant| grant.topics_for(need));
         let subscribing = Reach {
@@ -121,8 +141,8 @@ impl Granted for Broker {
         self.outage.lock().clone()
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        None
+    async fn unreachable(&self) -> Option<String> {
+        self.client.try_login().await.err().map(|error| format!("{error:#}"))
     }
 
     fn is_rationed(&self) -> bool {

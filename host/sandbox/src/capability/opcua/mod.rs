@@ -13,7 +13,7 @@ use serde_json::json;
 use wasmtime::component::Linker;
 
 pub use super::PlainNeed as Need;
-use super::{Capability, HostContext, Reach, Risk, RiskKind, Stage, list};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, RiskKind, Stage, list};
 use crate::granted::{Granted, STATUS_TIMEOUT};
 use crate::guest::Guest;
 
@@ -62,7 +62,28 @@ impl Capability for OpcUa {
         Vec::new()
     }
 
-    fn explain(_: &Need, grant: Option<&Grant>) -> Reach {
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        match key {
+            "subtrees" => change.of_limiting_list(|wide, narrow| {
+                Path::new(narrow.trim_matches('/')).starts_with(wide.trim_matches('/'))
+            }),
+            "security" => change.of_switch_to("none"),
+            _ => change.of_connection_key(key),
+        }
+    }
+
+    fn example(_: &Need, _: &str) -> String {
+        "url = \"opc.tcp://plc.example:4840\"\n\
+         # `bulkhead validate` shows the fingerprint of the certificate that the server offers.\n\
+         # server_sha256 = \"\"\n\
+         # For a server that can neither sign nor encrypt.\n\
+         # security = \"none\"\n\
+         # The only parts that the plugin may read.\n\
+         # subtrees = [\"Plant/Line1\"]\n"
+            .into()
+    }
+
+    fn explain(_: &Need, grant: Option<&Grant>, _: &Path) -> Reach {
         let target = grant.map_or("a server that the operator chooses".into(), |grant| {
             let security = match grant.security {
                 Security::None => "neither signed nor encrypted",
@@ -107,8 +128,8 @@ impl Granted for Server {
         error.map(|error| error.to_string())
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        None
+    async fn unreachable(&self) -> Option<String> {
+        self.outage().await
     }
 
     fn is_rationed(&self) -> bool {

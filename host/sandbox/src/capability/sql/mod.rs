@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use wasmtime::component::Linker;
 
 pub use super::PlainNeed as Need;
-use super::{Capability, HostContext, Reach, Risk, RiskKind, Stage, list};
+use super::{Capability, Change, Direction, HostContext, Reach, Risk, RiskKind, Stage, list};
 use crate::granted::{Granted, STATUS_TIMEOUT};
 use crate::guest::Guest;
 
@@ -58,8 +58,32 @@ impl Capability for Sql {
         Vec::new()
     }
 
-    fn explain(_: &Need, grant: Option<&Grant>) -> Reach {
-        let mut target = String::from("whatever the granted role may read");
+    fn direction(key: &str, change: Change<'_>) -> Direction {
+        match key {
+            "tables" | "functions" => change.of_limiting_list(str::eq),
+            "allow_superuser" => change.of_switch_to(true),
+            _ => change.of_connection_key(key),
+        }
+    }
+
+    fn example(_: &Need, connector: &str) -> String {
+        let variable = format!("{}_DSN", connector.replace('-', "_").to_uppercase());
+        format!(
+            "# The variable holds postgresql://USER:PASSWORD@HOST/DATABASE or mysql://…, for a role that may only read.\n\
+             url = {{ env = \"{variable}\" }}\n\
+             # The only tables that a statement may name.\n\
+             # tables = [\"readings\"]\n"
+        )
+    }
+
+    fn explain(_: &Need, grant: Option<&Grant>, base_dir: &Path) -> Reach {
+        let mut target = match grant.and_then(|grant| grant.target(base_dir).ok()) {
+            Some(to) => format!("whatever the granted role may read: {}://{to}", to.scheme),
+            None => "whatever the granted role may read".into(),
+        };
+        if let Some(grant) = grant {
+            target += if grant.allow_superuser { "; it may be a superuser" } else { "; no superuser" };
+        }
         if let Some(tables) = grant.and_then(|grant| grant.tables.as_ref()) {
             target += &format!("; tables: {}", list(tables));
         }
@@ -83,10 +107,9 @@ impl Capability for Sql {
             let message = "allows a superuser, who can read the server's files; use a role that may only SELECT";
             risks.push(Risk::new(RiskKind::Superuser, "allow_superuser", message));
         }
-        if grant
-            .target(base_dir)
-            .is_ok_and(|to| !to.requires_tls && !to.host.starts_with('/') && !is_loopback(&to.host))
-        {
+        if grant.target(base_dir).is_ok_and(|to| {
+            !to.requires_tls && to.servers().any(|(host, _)| !host.starts_with('/') && !is_loopback(host))
+        }) {
             let message = "may connect without TLS; add sslmode=require";
             risks.push(Risk::new(RiskKind::CleartextCredentials, "url", message));
         }
@@ -116,8 +139,8 @@ impl Granted for Database {
         }
     }
 
-    fn watched_folder(&self) -> Option<&Path> {
-        None
+    async fn unreachable(&self) -> Option<String> {
+        self.outage().await
     }
 
     fn is_rationed(&self) -> bool {

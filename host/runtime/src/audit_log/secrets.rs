@@ -1,0 +1,72 @@
+//! Keeps secrets out of the log. The host's own keys only ever name one, but a plugin's settings may hold anything.
+
+use bulkhead_sandbox::Digest;
+use serde_json::Value;
+use url::Url;
+
+const HIDDEN: &str = "(hidden)";
+/// A key with one of these in its name is taken for a secret's.
+const PARTS: [&str; 12] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "pwd",
+    "secret",
+    "token",
+    "credential",
+    "authoriz",
+    "apikey",
+    "accesskey",
+    "privatekey",
+    "connectionstring",
+];
+/// So is all that lies under one of these.
+const NAMES: [&str; 8] = ["auth", "body", "dsn", "headers", "key", "params", "parameters", "pass"];
+const MAX_BYTES: usize = 8 << 10;
+
+/// The value of the key at `path`, as the log may show it.
+pub(super) fn presentable(path: &[&str], value: &Value) -> Value {
+    let shown = without_secrets(path, value);
+    match shown.to_string() {
+        text if text.len() > MAX_BYTES => format!("({} bytes, sha256 {})", text.len(), Digest::of(&text)).into(),
+        _ => shown,
+    }
+}
+
+fn without_secrets(path: &[&str], value: &Value) -> Value {
+    match value {
+        Value::Object(table) => {
+            table.iter().map(|(key, inner)| (key.clone(), without_secrets(&[path, &[key]].concat(), inner))).collect()
+        }
+        Value::Array(items) => items.iter().map(|item| without_secrets(path, item)).collect(),
+        _ if is_secret(path) => HIDDEN.into(),
+        Value::String(text) => without_credentials(text).into(),
+        _ => value.clone(),
+    }
+}
+
+fn is_secret(path: &[&str]) -> bool {
+    let keys = match path {
+        ["connectors", _, "settings", keys @ ..] => keys,
+        [.., "file" | "env"] => return false,
+        _ => return path.contains(&"headers"),
+    };
+    // A `query` that is a text is a statement. One that is a table holds a request's parameters.
+    let is_parameter = keys.split_last().is_some_and(|(_, tables)| tables.contains(&"query"));
+    let mut keys = keys.iter().map(|key| key.to_lowercase().replace(['_', '-'], ""));
+    is_parameter || keys.any(|key| NAMES.contains(&key.as_str()) || PARTS.iter().any(|part| key.contains(part)))
+}
+
+/// A URL loses its user and password, and anything like one its query.
+fn without_credentials(text: &str) -> String {
+    let (start, query) = match text.split_once('?') {
+        Some((start, query)) if query.contains('=') && !start.contains(char::is_whitespace) => {
+            (start, format!("?{HIDDEN}"))
+        }
+        _ => (text, String::new()),
+    };
+    match Url::parse(start) {
+        Ok(url) if url.password().is_some() || !url.username().is_empty() => bulkhead_net::redact_url(&url) + &query,
+        _ => format!("{start}{query}"),
+    }
+}
