@@ -14,7 +14,7 @@ use crate::{Parameters, Relation, Series};
 /// This keeps a statement within what the host will parse.
 const KEYS_PER_POLL: usize = 1500;
 
-/// `settings.live`.
+/// How live values are polled.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LiveSettings {

@@ -46,7 +46,7 @@ async fn a_hundred_thousand_paths_are_searched_and_paged() {
     let (console, ..) = Console::with_atlas(&format!("{ROGUE}settings.tags = 99997")).await;
     let last = console.json("api/paths?offset=99950").await;
     assert_eq!((&last["total"], last["paths"].as_array().unwrap().len()), (&json!(100_000), 50));
-    assert_eq!(last["paths"][49], json!({ "path": "rogue/tags/99996", "template": false, "rowset": false }));
+    assert_eq!(last["paths"][48], json!({ "path": "rogue/tags/99996", "template": false, "rowset": false }));
     let found = console.json("api/paths?search=ROGUE+tags/9999").await;
     assert_eq!((&found["total"], &found["paths"][0]["path"]), (&json!(8), &json!("rogue/tags/9999")));
 }

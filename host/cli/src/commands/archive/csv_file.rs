@@ -1,7 +1,7 @@
 //! A CSV file as rows for an archive. Whatever could be read two ways is refused, with its line.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::{fs::File, path::Path};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -18,6 +18,7 @@ use crate::output::rows::is_formula;
 const MAX_LINE_BYTES: u64 = 4 << 20;
 const CELLS_PER_PAGE: usize = 200_000;
 const BYTES_PER_PAGE: u64 = 16 << 20;
+const AMBIGUOUS: &str = "depends on the decimal mark; give the file's with --decimal";
 /// The archive works it out itself.
 const WAS_UPDATED: &str = "WasUpdated";
 
@@ -70,17 +71,11 @@ struct Cells {
 
 impl CsvFile {
     pub(super) fn open(path: &Path, reading: &Reading, schema: &Schema) -> anyhow::Result<Self> {
-        let mut text = BufReader::new(
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?),
-        );
-        let first_line =
-            text.fill_buf()?.split(|byte| b"\r\n".contains(byte)).find(|line| !line.is_empty()).unwrap_or_default();
-        let delimiter = b"\t;,"
-            .iter()
-            .copied()
-            .max_by_key(|mark| first_line.iter().filter(|&byte| byte == mark).count())
-            .unwrap_or(b',');
-        let text: Box<dyn Read> = Box::new(text);
+        let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
+        let mut start = Vec::new();
+        text.by_ref().take(MAX_LINE_BYTES).read_to_end(&mut start)?;
+        let delimiter = delimiter_of(&start);
+        let text: Box<dyn Read> = Box::new(io::Cursor::new(start).chain(text));
         let mut reader =
             csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.take(MAX_LINE_BYTES));
         let header: Vec<_> =
@@ -238,7 +233,11 @@ impl Cells {
     }
 }
 
-const AMBIGUOUS: &str = "depends on the decimal mark; give the file's with --decimal";
+/// The commonest one in the first line.
+fn delimiter_of(text: &[u8]) -> u8 {
+    let first_line = text.split(|byte| b"\r\n".contains(byte)).find(|line| !line.is_empty()).unwrap_or_default();
+    b"\t;,".iter().copied().max_by_key(|mark| first_line.iter().filter(|&byte| byte == mark).count()).unwrap_or(b',')
+}
 
 /// Takes off the apostrophe with which an export keeps a spreadsheet from running a text.
 fn undefused(text: &str) -> &str {

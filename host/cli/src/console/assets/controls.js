@@ -1,7 +1,7 @@
 // The buttons and boxes above a trend. Each only changes the address, which the trend then follows.
 
 import { h, region } from "./dom.js";
-import { exactTime, parseTime } from "./format.js";
+import { exactTime, parseTime, time } from "./format.js";
 import { go, place } from "./place.js";
 
 export const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -90,7 +90,7 @@ export function controls(columns, { home, save }) {
       [start, end] = window;
       showSpans(end - start, isZoomed());
       if (quietly && form.matches(":focus-within")) return;
-      boxes.forEach((box, side) => (box.value = exactTime(window[side])));
+      boxes.forEach((box, side) => (box.value = (end - start < MINUTE ? exactTime : time)(window[side])));
       if (!quietly) chooser.value = column?.name;
     },
   };

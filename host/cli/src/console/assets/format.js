@@ -39,7 +39,10 @@ export function parseTime(text) {
   return Date.parse(`${day}T${clock.replace(/^\d:/, "0$&")}${offset ?? (zone() === "UTC" ? "Z" : "")}`);
 }
 
-/** The same, with milliseconds if there are any. */
+/** The first millisecond that is not before a time in RFC 3339, so that a window which ends there has its row. */
+export const roundedUp = (text) => Date.parse(text) + (/\.\d{4}/.test(text) ? 1 : 0);
+
+/** As `time`, with milliseconds if there are any. */
 export function exactTime(instant) {
   const milliseconds = new Date(instant).getMilliseconds();
   return time(instant) + (milliseconds ? `.${pad(milliseconds, 3)}` : "");

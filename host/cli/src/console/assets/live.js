@@ -2,7 +2,7 @@
 
 import { RETRY_AFTER, Refusal, events, everySecond, sleep, superseding } from "./api.js";
 import { badge, h, region } from "./dom.js";
-import { ago, reading, time } from "./format.js";
+import { ago, reading, roundedUp, time } from "./format.js";
 
 /** Each try on a failing connector adds to its failures, so these are rarer. */
 const RETRY_AFTER_REFUSAL = 10_000;
@@ -37,7 +37,7 @@ export function liveValue(element, path, { axis, column, clock, heard }, lifetim
           if (name === "ended") throw new Refusal(data);
           newest = data;
           show();
-          heard(Date.parse(cell(axis)));
+          heard(roundedUp(cell(axis)));
         }
       } catch (caught) {
         error = caught;

@@ -4,6 +4,7 @@ import { get, keepFresh, superseding } from "./api.js";
 import { trouble } from "./connector.js";
 import { callout, empty, fill, h, region } from "./dom.js";
 import { refusal } from "./events.js";
+import { roundedUp } from "./format.js";
 import { liveValue } from "./live.js";
 import { address, visit } from "./place.js";
 import { rowset } from "./rows.js";
@@ -56,7 +57,7 @@ export function pathView({ path, template }, lifetime) {
     [binding, error] = [await get("binding", { path }, signal), undefined];
     skew = Date.parse(binding.now) - Date.now();
     const differs = (key) => JSON.stringify(before?.[key]) !== JSON.stringify(binding[key]);
-    if (binding.newest) newest = Date.parse(binding.newest);
+    if (binding.newest) newest = roundedUp(binding.newest);
     if (differs("columns") || differs("time_axis")) open();
     else if (differs("newest_row") && binding.newest) {
       value.correct(binding.newest_row);

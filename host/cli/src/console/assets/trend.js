@@ -23,8 +23,7 @@ export function trend(path, binding, clock, lifetime) {
   const usual =
     values.find(({ name }) => name === "Value") ?? values.find(({ kind }) => kind !== "string") ?? values[0];
   const column = () => drawable.find(({ name }) => name === place().column) ?? usual ?? drawable[0];
-  // Parsing drops what is finer than a millisecond, which would leave the newest row just outside.
-  const home = () => (Math.abs(clock.now() - clock.newest()) > 15 * MINUTE ? clock.newest() + 1 : clock.now());
+  const home = () => (Math.abs(clock.now() - clock.newest()) > 15 * MINUTE ? clock.newest() : clock.now());
   let shown, openingSpan;
 
   const [problem, saving, canvas, summary, rows] = [h("div"), h("div"), h("div.chart"), h("span"), h("div")];
@@ -53,7 +52,7 @@ export function trend(path, binding, clock, lifetime) {
     }
     const axis = reply.newest.columns.findIndex(({ name }) => name === binding.time_axis);
     const extent = home() - Date.parse(reply.newest.rows[0]?.[axis]);
-    return reply.rows > 1 ? Math.max(Math.ceil(extent * 1.1), MINUTE) : HOUR;
+    return reply.rows > 1 ? Math.max(Math.ceil((extent * 1.1) / MINUTE), 1) * MINUTE : HOUR;
   }
 
   async function read(signal, quietly) {
