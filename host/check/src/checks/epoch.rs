@@ -37,8 +37,10 @@ fn mistake(time: Ticks, now: Ticks) -> Option<String> {
         ("seconds were taken for milliseconds, or those for microseconds", since_1970 * 100_000),
     ];
     let plausible = RECENT..=now + std::time::Duration::from_secs(366 * 86_400);
+    // A forecast may reach decades ahead.
+    let is_odd = !(RECENT..LATEST).contains(&time);
     let explained = readings.into_iter().map(|(how, nanos)| (how, Ticks::from_unix_nanos(nanos)));
-    match explained.into_iter().find(|(_, meant)| plausible.contains(meant)).filter(|_| !plausible.contains(&time)) {
+    match explained.into_iter().find(|(_, meant)| plausible.contains(meant)).filter(|_| is_odd) {
         Some((how, meant)) => Some(format!("which would be {meant} if {how}")),
         None => (!(EARLIEST..LATEST).contains(&time)).then(|| "where no source has rows".into()),
     }

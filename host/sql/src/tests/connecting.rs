@@ -104,7 +104,7 @@ fn a_bad_connection_string_is_refused_without_being_repeated() {
         "host=db user=app password=one canary=two",
         "postgresql://app:one@canary@db/app",
         "postgresql://app:canary@db/app?sslmode=allow",
-        "postgresql://app:canary@one,two/app",
+        "postgresql://app:one@db,canary@db/app",
         "host=db password=canary",
     ] {
         let message = format!("{:#}", try_open(url, "").err().unwrap());
