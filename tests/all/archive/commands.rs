@@ -30,7 +30,7 @@ async fn whole_life(plant: Plant) {
         2026-03-01T00:15Z,2026-03-01T00:30Z,20,1
         2026-03-02T00:00Z,2026-03-02T00:15Z,30,3";
     let imported = import(&plant, backfill, &["--series", "AT01_G.01"]).await;
-    assert_eq!(imported.exited(0), "1 rows are new, 1 replaced stored ones, and 1 lost against stored ones.\n");
+    assert_eq!(imported.exited(0), "Rows: 1 new, 1 replacing stored ones, 1 outranked by stored ones.\n");
     until(&rig, WINDOWS, "Value", &["1", "20", "30"]).await;
     let exported = archive(&plant, &["export"]).await;
     archive(&plant, &["backup", "copy.sqlite"]).await;
@@ -100,6 +100,8 @@ async fn a_file_with_one_doubtful_line_stores_nothing() {
         let refused = import(&plant, [b"Series;Timestamp;Value\na;2026-03-01T00:00Z;1\n", line].concat(), &[]).await;
         assert!(refused.exited(1).is_empty() && refused.stderr.contains(words), "{words}: {refused:#?}");
     }
+    let swallowing = "Series,Timestamp,Note\na,2026-03-01T00:00Z,\"open\na,2026-03-02T00:00Z,shut\n";
+    assert!(import(&plant, swallowing, &[]).await.stderr.contains("line 2 has a quote that is not closed"));
     assert!(import(&plant, "Series,Timestamp,Valu\n", &[]).await.stderr.contains("\"Valu\" is unknown"));
     assert_eq!(archive(&plant, &["export"]).await.lines().count(), 1);
 }

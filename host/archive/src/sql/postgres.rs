@@ -99,11 +99,14 @@ impl Connection for Postgres {
         match access {
             Access::Read => self.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
             // A snapshot for the whole transaction would be taken before the lock is won.
-            Access::Write => self.script(&format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; {}
-                SELECT pg_advisory_xact_lock({LOCK_SPACE}, oid::int) FROM pg_namespace WHERE nspname = current_schema()",
- self.fence()?
-            )),
+            Access::Write => {
+                let fence = self.fence()?;
+                self.script(&format!(
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; {fence}
+                    SELECT pg_advisory_xact_lock({LOCK_SPACE}, oid::int)
+                    FROM pg_namespace WHERE nspname = current_schema()"
+                ))
+            }
         }
     }
 

@@ -19,6 +19,8 @@ const MAX_LINE_BYTES: u64 = 4 << 20;
 const CELLS_PER_PAGE: usize = 200_000;
 const BYTES_PER_PAGE: u64 = 16 << 20;
 const AMBIGUOUS: &str = "depends on the decimal mark; give the file's with --decimal";
+/// Put after the file. It is a record of its own, unless a quote is still open, which the parser does not report.
+const BLANK_LINE: &[u8] = b"\n \n";
 /// The archive works it out itself.
 const WAS_UPDATED: &str = "WasUpdated";
 
@@ -54,6 +56,8 @@ pub(super) struct CsvFile {
     parent: Option<usize>,
     width: usize,
     cells: Cells,
+    /// Where the latest record began, unless it was blank.
+    latest_line: Option<u64>,
 }
 
 enum Series {
@@ -75,7 +79,7 @@ impl CsvFile {
         let mut start = Vec::new();
         text.by_ref().take(MAX_LINE_BYTES).read_to_end(&mut start)?;
         let delimiter = delimiter_of(&start);
-        let text: Box<dyn Read> = Box::new(io::Cursor::new(start).chain(text));
+        let text: Box<dyn Read> = Box::new(io::Cursor::new(start).chain(text).chain(BLANK_LINE));
         let mut reader =
             csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.take(MAX_LINE_BYTES));
         let header: Vec<_> =
@@ -126,6 +130,7 @@ impl CsvFile {
             fields: fields.into_iter().filter(|(_, field)| field.name != WAS_UPDATED).collect(),
             width: used.into_iter().max().unwrap_or(0) + 1,
             parent: place(PARENT),
+            latest_line: None,
             series,
             reader,
         })
@@ -139,10 +144,7 @@ impl CsvFile {
             && self.reader.position().byte() - start < BYTES_PER_PAGE
             && self.read(&mut record)?
         {
-            if record.iter().all(|cell| cell.trim().is_empty()) {
-                continue;
-            }
-            let line = record.position().map_or(0, csv::Position::line);
+            let Some(line) = self.latest_line else { continue };
             let (names, row) = self.row(&record).with_context(|| format!("line {line}"))?;
             let columns = page
                 .entry(names)
@@ -161,6 +163,11 @@ impl CsvFile {
             self.reader.get_ref().limit() > 0,
             "line {line} is longer than 4 MiB; look for a quote that is not closed"
         );
+        if let (false, Some(line)) = (found, self.latest_line) {
+            bail!("line {line} has a quote that is not closed");
+        }
+        let is_blank = record.iter().all(|cell| cell.trim().is_empty());
+        self.latest_line = record.position().filter(|_| !is_blank).map(csv::Position::line);
         Ok(found)
     }
 

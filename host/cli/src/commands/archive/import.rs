@@ -1,5 +1,5 @@
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use bulkhead_archive::{Archive, Batch, Written};
@@ -54,7 +54,7 @@ fn next_batch(rows: &mut CsvFile, archive: &Archive) -> anyhow::Result<Option<Ba
     Ok((!is_empty).then_some(batch))
 }
 
-async fn store(opened: &Opened, mut rows: CsvFile, file: &std::path::Path) -> anyhow::Result<()> {
+async fn store(opened: &Opened, mut rows: CsvFile, file: &Path) -> anyhow::Result<()> {
     let mut total = Written::default();
     let stored = async {
         while let Some(batch) = next_batch(&mut rows, &opened.archive)? {
@@ -70,10 +70,9 @@ async fn store(opened: &Opened, mut rows: CsvFile, file: &std::path::Path) -> an
     };
     let stored = stored.await;
     let Written { inserted, replaced, outranked, expired, stale_buckets, .. } = total;
-    let counts =
-        format!("{inserted} rows are new, {replaced} replaced stored ones, and {outranked} lost against stored ones");
+    let counts = format!("{inserted} new, {replaced} replacing stored ones, {outranked} outranked by stored ones");
     opened.log(format!("imported {file:?}{}: {counts}", if stored.is_ok() { "" } else { " in part" }))?;
-    writeln!(io::stdout(), "{counts}.")?;
+    writeln!(io::stdout(), "Rows: {counts}.")?;
     if expired > 0 {
         eprintln!("warning: {expired} rows are older than the archive's retention, and are not stored");
     }
