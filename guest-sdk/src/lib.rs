@@ -105,6 +105,14 @@ pub fn note_on(catalog: &mut model::Catalog, path: &str, severity: model::Severi
     catalog.note(severity, text);
 }
 
+/// Adds a remark that says why the catalog leaves out some paths that start with `prefix`. `bulkhead query` and the API
+/// then refuse a pattern that could match them, since its answer would pass for whole. Only `describe` may.
+pub fn note_unlisted(catalog: &mut model::Catalog, prefix: &str, severity: model::Severity, text: impl Into<String>) {
+    let text = text.into();
+    sys::declare_unlisted(prefix, &text);
+    catalog.note(severity, text);
+}
+
 /// States that a leading row is searched for only this far before a window, as with [`LookBack`]. `bulkhead paths` shows
 /// it, and `bulkhead check` holds the connector to it. Only `describe` may.
 pub fn declare_reach(reach: std::time::Duration) {

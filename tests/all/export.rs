@@ -30,6 +30,25 @@ async fn a_window_past_the_reply_limit_comes_whole_and_in_order() {
 }
 
 #[tokio::test]
+async fn a_pattern_never_leaves_a_path_out_unsaid() {
+    let plant = Plant::new("connectors.plant = { plugin = 'builtin:csv', grants.files.data.path = 'exports' }")
+        .with("exports/good.csv", "time,flow\n2026-03-01T00:00Z,1\n")
+        .with("exports/timeless.xlsx", "not a workbook");
+    let files = plant.bulkhead(&["query", "plant/*"]).await;
+    assert!(files.exited(0).contains("plant/good/flow") && files.stderr.contains("timeless.xlsx"), "{files:#?}");
+
+    let rows = String::from_iter((0..10_001).map(|series| format!("s{series:05},2026-03-01T00:00Z,1\n")));
+    let plant = Plant::new("").with("rows.csv", format!("Series,Timestamp,Value\n{rows}"));
+    plant.bulkhead(&["init", "mqtt", "--name", "bus"]).await.exited(0);
+    let nowhere = format!("127.0.0.1:{}", crate::support::free_port());
+    plant.write("bulkhead.toml", plant.config().file.text().replace("broker.example:1883", &nowhere));
+    plant.bulkhead(&["archive", "import", "rows.csv"]).await.exited(0);
+    let refused = plant.bulkhead(&["query", "bus/*0000"]).await;
+    assert!(refused.exited(1).is_empty() && refused.stderr.contains("10001 series, of which 10000"), "{refused:#?}");
+    assert!(csv(&plant, &["bus/s10000"]).await.contains("2026-03-01T00:00:00Z,1"));
+}
+
+#[tokio::test]
 async fn several_paths_share_one_table_in_the_zone_asked_for() {
     let plant = Plant::new("connectors.plant = { plugin = 'builtin:csv', grants.files.data.path = 'exports' }")
         .with("exports/pump.csv", "time,flow,mode\n2026-03-28T23:00:00Z,1.5,on\n2026-03-29T01:00:00Z,2,off\n");

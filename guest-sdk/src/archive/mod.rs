@@ -55,7 +55,7 @@ pub(crate) use native::StandIn;
 use wasm as host;
 
 use crate::model::{Catalog, Request, Schema, Severity, Table, Window};
-use crate::{Error, Result};
+use crate::{Error, Result, note_unlisted};
 
 /// The column of a row's instant, or of its window's start.
 pub const TIMESTAMP: &str = "Timestamp";
@@ -170,10 +170,14 @@ impl<'a> Archive<'a> {
             .extend(definition.rollups.into_iter().map(|(name, schema)| (format!("{rollups}{name}/"), schema, false)));
         // The templates serve without the list, and an archive that is out of reach may be back for the next call.
         let mut known = self.series().unwrap_or_else(|error| {
-            catalog.note(Severity::Warning, format!("the archive's series cannot be listed: {error}"));
+            note_unlisted(catalog, "", Severity::Warning, format!("the archive's series cannot be listed: {error}"));
             Vec::new()
         });
-        known.truncate(MAX_LISTED_SERIES);
+        if known.len() > MAX_LISTED_SERIES {
+            let count = format!("the archive has {} series, of which {MAX_LISTED_SERIES} are listed", known.len());
+            note_unlisted(catalog, "", Severity::Info, count + "; its template and `bulkhead archive export` have all");
+            known.truncate(MAX_LISTED_SERIES);
+        }
         for (prefix, schema, pushed) in families {
             catalog.template(&format!("{prefix}[{SERIES}:path]"), schema.clone())?.pushed = pushed;
             known.iter().for_each(|series| catalog.path(format!("{prefix}{series}"), schema.clone()).pushed = pushed);

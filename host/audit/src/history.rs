@@ -30,7 +30,12 @@ pub struct Verification {
 
 /// Prints the log as text, but for the counts of use.
 pub fn write_text(state_dir: &Path, anchor: Option<Digest>, out: &mut impl Write) -> io::Result<Verification> {
+    let mut has_chain = false;
     let verification = verify(state_dir, anchor, |entry, fields| {
+        has_chain |= entry.seal != Seal::Absent;
+        if has_chain && entry.seal == Seal::Absent && fields.is_some() {
+            writeln!(out, "NO HASH: {} was edited or put in, unless an older release wrote it", place(entry))?;
+        }
         if entry.seal == Seal::Broken {
             writeln!(out, "BROKEN: what comes before {} has been changed, removed or added", place(entry))?;
         }

@@ -174,7 +174,10 @@ impl Health {
             if !error.backtrace().is_empty() {
                 tracing::warn!(connector = %self.name, backtrace = ?error.backtrace(), "where it failed");
             }
-            self.audit(if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } });
+            if let Some(log) = &self.audit_log {
+                let reason = log.without_secrets(reason);
+                self.audit(if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } });
+            }
         }
     }
 
@@ -243,7 +246,7 @@ impl Health {
                 news
             }
             (None, Some(Dated { time, .. })) => {
-                let news = format!("{need} is up again, after an outage since {time}");
+                let news = format!("{need} is up again, after an outage since {time:.0}");
                 tracing::info!(connector = %self.name, "{news}");
                 news
             }

@@ -144,6 +144,11 @@ impl Service {
         self.state.policy.poll_interval.or(suggested).unwrap_or(POLL_INTERVAL)
     }
 
+    /// How paths start that are served but not all listed, each with the reason.
+    pub fn unlisted(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.source.labels().into_iter().flat_map(|labels| labels.unlisted())
+    }
+
     /// The connector's remarks on its source.
     pub fn notes(&self) -> &[Note] {
         &self.notes

@@ -1,6 +1,7 @@
 //! What a connector says of its paths for people to read. Atlas is not told.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
 use bulkhead_model::Note;
 use bulkhead_net::excerpt;
@@ -23,6 +24,8 @@ pub struct Labels {
     by_path: HashMap<String, Label>,
     /// The path that a note is about, by the note's text.
     scopes: HashMap<String, String>,
+    /// Why some paths are not listed, by how they start.
+    unlisted: BTreeMap<String, String>,
     bytes: usize,
     /// How far before a window the connector searches for its leading row, if it gives up at all.
     pub reach: Option<Duration>,
@@ -41,6 +44,17 @@ impl Labels {
         let below =
             |scope: &String| path.strip_prefix(scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         self.scopes.get(&note.text).is_none_or(below)
+    }
+
+    /// How paths start that are served but not all listed, each with the reason.
+    pub fn unlisted(&self) -> &BTreeMap<String, String> {
+        &self.unlisted
+    }
+
+    pub(crate) fn add_unlisted(&mut self, prefix: String, reason: &str) {
+        self.bytes = self.bytes.saturating_add(size_of::<(String, String)>() + prefix.len() + reason.len());
+        // Past the limit it counts for all paths, as dropping it would hide the gap.
+        self.unlisted.insert(if self.bytes <= MAX_BYTES { prefix } else { String::new() }, excerpt(reason));
     }
 
     pub(crate) fn scope(&mut self, text: String, path: String) {

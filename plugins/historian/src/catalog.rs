@@ -58,7 +58,7 @@ fn declare(dataset: &str, tags: &[Tag], max_listed: usize, catalog: &mut Catalog
              To list others, set settings.contains or settings.max_listed_tags",
             tags.len()
         );
-        catalog.note(Severity::Info, text);
+        bulkhead_sdk::note_unlisted(catalog, &format!("{dataset}/"), Severity::Info, text);
     }
     Ok(())
 }

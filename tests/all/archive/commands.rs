@@ -100,8 +100,14 @@ async fn a_file_with_one_doubtful_line_stores_nothing() {
         let refused = import(&plant, [b"Series;Timestamp;Value\na;2026-03-01T00:00Z;1\n", line].concat(), &[]).await;
         assert!(refused.exited(1).is_empty() && refused.stderr.contains(words), "{words}: {refused:#?}");
     }
-    let swallowing = "Series,Timestamp,Note\na,2026-03-01T00:00Z,\"open\na,2026-03-02T00:00Z,shut\n";
-    assert!(import(&plant, swallowing, &[]).await.stderr.contains("line 2 has a quote that is not closed"));
-    assert!(import(&plant, "Series,Timestamp,Valu\n", &[]).await.stderr.contains("\"Valu\" is unknown"));
+    for (file, words) in [
+        ("Timestamp,Note\n2026-03-01T00:00Z,\"open\n2026-03-02T00:00Z,shut\n", "line 2 has a quote that is not closed"),
+        ("Timestamp\tValue\n2026-03-01T00:00Z\t1.234\n2026-03-02T00:00Z\t1,5\n", "another mark than an earlier"),
+        ("Timestamp,,Value\n2026-03-01T00:00Z,77,1\n", "a value in column 2"),
+        ("Timestamp,Valu\n", "\"Valu\" is unknown"),
+    ] {
+        let refused = import(&plant, file, &["--series", "a"]).await;
+        assert!(refused.exited(1).is_empty() && refused.stderr.contains(words), "{words}: {refused:#?}");
+    }
     assert_eq!(archive(&plant, &["export"]).await.lines().count(), 1);
 }

@@ -162,9 +162,50 @@ async fn flags_and_texts_have_lanes_and_large_numbers_their_digits() {
         .chart(&console, "plant/a/Mode", "01T00", "01T05", "300 rows from 2020-01-01 00:00:00 to 2020-01-01 05")
         .await;
     assert_eq!(browser.axis().await, "Value, on an axis of idle, run");
-    assert!(browser.level(BLUE, 0.2).await > browser.level(BLUE, 0.8).await);
+    assert!(browser.heights(BLUE, 0.2).await.iter().all(|&height| height > 50));
+    assert!(browser.heights(BLUE, 0.8).await.first().is_some_and(|&height| height < 50));
     browser.click("main .pager [aria-label='Next page']", "").await;
     browser.shows("main .pager", "Rows 101–200 of 300").await;
     browser.shows("main tbody tr:first-child", "03:19:00").await;
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn dense_rows_lose_no_state_quality_or_digit() {
+    let Some(mut browser) = Browser::start().await else { return };
+    let line = |row: usize| {
+        let time = format!("2020-01-01T{:02}:{:02}:{:02}Z", row / 3600, row / 60 % 60, row % 60);
+        // The rare state gets the lane between the two common ones.
+        let mode = if matches!(row, 1 | 9005) { "trip" } else { ["run", "idle"][row % 2] };
+        let quality = if row == 9005 { 0 } else { 192 };
+        format!("{time},{mode},batch {},9007199254740993,{quality}\n", row / 600)
+    };
+    let file = format!("Time,Mode,Batch,Count,Quality\n{}", (0..18_000).map(line).collect::<String>());
+    let console = Console::of(Plant::new(CSV).with("exports/a.csv", file)).await;
+
+    browser.chart(&console, "plant/a/Mode", "01T00", "01T05", "18,000 rows").await;
+    let is_middle = |height: &i64| (40..60).contains(height);
+    assert!(!browser.heights(BLUE, 0.25).await.iter().any(is_middle));
+    let doubtful = browser.heights(RED, 0.497).await;
+    assert!(doubtful.iter().any(is_middle) && doubtful.contains(&99), "{doubtful:?}");
+    for (column, words) in [("Batch", "batch 28"), ("Count", "9007199254740993")] {
+        browser.chart(&console, &format!("plant/a/{column}"), "01T00", "01T05", "18,000 rows").await;
+        browser.shows("main h1", column).await;
+        browser.shows("main .pager", "18,000 rows").await;
+        browser.point_at(".u-over", 0.95, 0.1).await;
+        browser.shows(".u-legend", words).await;
+    }
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn a_time_that_the_clocks_showed_twice_has_its_offset() {
+    let Some(mut browser) = Browser::start().await else { return };
+    browser.call("Emulation.setTimezoneOverride", json!({ "timezoneId": "Europe/Berlin" })).await;
+    let console = Console::of(Plant::new(CSV).with("exports/a.csv", "Time,Level\n2020-10-25T00:50Z,1\n")).await;
+    browser.open(&format!("{}#path=plant/a/Level&from=2020-10-25T01:10Z&to=2020-10-25T02:00Z", console.url)).await;
+    browser.shows("main .pager", "from 2020-10-25 02:10:00 +01:00 to 2020-10-25 03:00:00 (Europe/Berlin)").await;
+    browser.click("main button", "Show").await;
+    browser.until("decodeURIComponent(location.hash).includes('from=2020-10-25T01:10:00.000Z')").await;
     browser.close().await;
 }

@@ -48,6 +48,7 @@ async fn a_databases_outage_and_recovery_show_on_the_path_and_the_overview() {
 
     server.stop().unwrap();
     browser.shows("main .callout", "sql.db is down").await;
+    assert!(!browser.shows(".live", "no live value").await.contains("2020-01-01"));
     browser.click("main button", "7 d").await;
     browser.shows("main .pager", "No answer").await;
     server.restart().unwrap();

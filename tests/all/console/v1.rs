@@ -79,6 +79,7 @@ async fn what_fails_at_once_has_its_status() {
         ("range?path=rogue/fine&format=xml", 400),
         ("range?path=rogue/absent", 404),
         ("range?path=rogue/source-down", 502),
+        ("range?path=lost/*", 503),
         ("paths", 503),
         ("paths?path=rogue/*", 200),
     ] {

@@ -82,6 +82,8 @@ async fn one_host_serves_and_writes_through_a_freeze_a_kill_and_a_database_resta
         pair.broker.count("Sending SUBACK") == 1
             && !b.process.lines().iter().any(|line| line.contains("connected to ws"))
     );
+    let live = http_client().get(format!("{}api/v1/live?path=bus/plant/flow", b.console)).send().await.unwrap();
+    assert!(live.status() == 503 && live.text().await.unwrap().contains("stands by"));
     pair.broker.plant.bulkhead(&["validate", "--config", "b.toml"]).await.exited(0);
 
     // These reach the frozen host's socket, and it finds them there when it wakes.

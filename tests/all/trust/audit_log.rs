@@ -35,7 +35,7 @@ async fn the_history_has_each_change_with_its_direction_and_shows_tampering() {
     plant.write("sim.wasm", rebuilt(builtin("generator"), 1));
     logged(&format!("replaces=\"{}\"", Digest::of(builtin("generator")))).await;
     plant.bulkhead(&["rollback", "sim"]).await.exited(0);
-    logged("sim: rolled-back").await;
+    logged("sim: rolled-back plugin=\"generator\" version=\"0.1.0\" origin=\"the state folder\"").await;
 
     let csv = |keys: &str| {
         format!("connectors.plant = {{ plugin = 'builtin:csv', grants.files.data = {{ path = 'exports'{keys} }} }}")
@@ -64,6 +64,28 @@ async fn the_history_has_each_change_with_its_direction_and_shows_tampering() {
     assert!(history(&anchor).await.exited(1).contains("THE ANCHOR IS NOT IN THE CHAIN"));
     plant.write("state/audit.jsonl", log.replace("rolled-back", "loaded"));
     assert!(history(&[]).await.exited(1).contains("THE CHAIN IS BROKEN before audit.jsonl:"));
+    plant.write("state/audit.jsonl", log + "{\"event\":\"approved\"}\n");
+    assert!(history(&[]).await.exited(0).contains("NO HASH: audit.jsonl:"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_secret_file_that_names_another_database_is_a_change_and_a_refusal_quotes_no_secret() {
+    let Some(database) = crate::sql::server("") else { return };
+    let sql = "connectors.db = { plugin = 'builtin:postgres', grants.sql.db.url.file = 'dsn' }";
+    let plant = Plant::new(sql).with("dsn", database.url());
+    let logged = async |words: &str| {
+        let history = async || plant.bulkhead(&["audit", "--history"]).await.exited(0).to_owned();
+        eventually(async || Some(history().await).filter(|history| history.contains(words))).await
+    };
+    let _host = plant.spawn(&["run"]);
+    logged("db: loaded").await;
+    let other = crate::sql::server("").unwrap();
+    plant.write("dsn", other.url());
+    logged("db: changed (wider) connectors.db.grants.sql.db: ").await;
+
+    plant.configure(&sql.replace(" }", ", settings.queries.a.sql = 'SELECT 1', settings.timezone = 'key=hunter2' }"));
+    let history = logged("db: refused").await;
+    assert!(!history.contains("hunter2"), "{history}");
 }
 
 #[tokio::test]

@@ -85,6 +85,10 @@ pub(crate) fn declare_reach(seconds: u64) {
     log::debug!("a leading row is searched for up to {seconds} s back");
 }
 
+pub(crate) fn declare_unlisted(prefix: &str, reason: &str) {
+    log::debug!("not all paths that start with {prefix:?} are listed: {reason}");
+}
+
 pub(crate) fn suggest_poll_interval(milliseconds: u64) {
     log::debug!("live values should be polled every {milliseconds} ms");
 }

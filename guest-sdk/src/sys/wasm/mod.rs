@@ -34,7 +34,7 @@ pub(crate) fn now() -> Ticks {
     ticks(wasip2::clocks::wall_clock::now())
 }
 
-pub(crate) use host::{declare_reach, is_granted, label, scope_note, suggest_poll_interval};
+pub(crate) use host::{declare_reach, declare_unlisted, is_granted, label, scope_note, suggest_poll_interval};
 
 pub(crate) fn progress(task: &str, done: u64, total: u64) {
     host::progress(task, done, total);

@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, IsTerminal};
 use std::{fs::File, path::Path, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
-use bulkhead_model::Schema;
+use bulkhead_model::{Schema, Severity, Window};
 use bulkhead_runtime::recording::{CallResult, Recording};
 use bulkhead_runtime::{Host, Unread};
 
@@ -40,13 +40,12 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
     let host = inspect(args.config.read()?, args.only_connector()).await?;
     let (mut paths, mut names_paths) = (Vec::new(), args.paths.len() > 1);
     for pattern in &args.paths {
-        let matches = export::expand(&host, pattern);
+        let matches = match export::expand(&host, pattern) {
+            Ok(matches) => matches,
+            Err(reason) => return refuse(reason),
+        };
         if matches.is_some() {
             names_paths = true;
-            // It might have had paths that match.
-            if let Some((name, error)) = export::unloaded(&host, pattern) {
-                return refuse(format_args!("{name} cannot be loaded: {error}"));
-            }
         } else if pattern.contains('*') {
             eprintln!("note: {pattern:?} matches no other listed path, so it is read as it is spelt");
         }
@@ -64,7 +63,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<Verdict> {
         (Some(_), _) => bail!("--record takes one path"),
     };
     if verdict == Verdict::Yes {
-        warn(&host, &names);
+        warn(&host, &names, args.paths.iter().any(|path| path.contains('*')));
     }
     Ok(verdict)
 }
@@ -78,9 +77,8 @@ impl Args {
 
     async fn print(&self, mut export: Export) -> anyhow::Result<Verdict> {
         let Selection { from, limit, timezone, .. } = &self.selection;
-        let window = export
-            .window()
-            .filter(|window| from.is_none() && limit.is_none() && *window != bulkhead_model::Window::ALL);
+        let is_surprising = |window: &Window| window.is_empty() || (from.is_none() && limit.is_none());
+        let window = export.window().filter(|window| *window != Window::ALL && is_surprising(window));
         // A query that fails at once prints nothing, not even a header.
         let mut piece = match export.next().await {
             Ok(piece) => piece,
@@ -130,15 +128,18 @@ fn explained(failure: &Failure) -> String {
     printable(&failure.to_string()) + &frames(backtrace)
 }
 
-/// Prints what the connectors have to say of these paths.
-fn warn(host: &Host, paths: &[String]) {
+/// Prints what the connectors have to say of these paths. After a pattern that is all, as one may be about a path that
+/// would have matched, such as a refused file's.
+fn warn(host: &Host, paths: &[String], had_pattern: bool) {
     for reported in host.reports().into_iter().flat_map(|report| report.recent_failures) {
         eprintln!("warning: {}", printable(&reported.what.fault.message));
     }
     for (name, service) in host.services() {
         let mut shown = Vec::new();
-        let own = paths.iter().filter_map(|path| path.strip_prefix(&*name)?.strip_prefix('/'));
-        for note in own.flat_map(|path| service.warnings_on(path)) {
+        let own = Vec::from_iter(paths.iter().filter_map(|path| path.strip_prefix(&*name)?.strip_prefix('/')));
+        let others =
+            service.notes().iter().filter(|note| had_pattern && !own.is_empty() && note.severity > Severity::Info);
+        for note in own.iter().flat_map(|path| service.warnings_on(path)).chain(others) {
             if shown.len() < MAX_WARNINGS && !shown.contains(&note) {
                 eprintln!("warning: {name}: {}", note.text);
                 shown.push(note);

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use bulkhead_model::read::Zone;
 use bulkhead_model::{Column, Comparison, Field, Kind, Predicate, Pushdown, Schema, Table, Ticks, Window};
 use bulkhead_runtime::{Host, Scan, Unread};
-pub(crate) use paths::{expand, matching, unloaded};
+pub(crate) use paths::{check_loaded, expand, matching};
 use reader::Reader;
 
 use crate::filter;

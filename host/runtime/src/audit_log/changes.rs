@@ -7,7 +7,7 @@ use bulkhead_sandbox::Grants;
 use bulkhead_sandbox::capability::{Change, Direction};
 use serde_json::Value;
 
-use super::{event::Difference, secrets::presentable};
+use super::{event::Difference, secrets, secrets::presentable};
 use crate::config::{ConfigFile, json};
 
 /// In the state folder. It lets a start see what was changed while no host ran.
@@ -39,6 +39,10 @@ impl InForce {
         self.is_saved &= self.tables == tables;
         self.tables = tables;
         differences
+    }
+
+    pub(super) fn without_secrets(&self, text: String) -> String {
+        secrets::without_quoted(text, &[], &self.tables)
     }
 
     pub(super) fn take_unsaved(&mut self) -> Option<String> {
@@ -112,7 +116,7 @@ fn direction(path: &[&str], change: Change<'_>) -> Direction {
         | ["trust", "keys", _]
         | ["registries", _]
         | ["atlas"] => change.of_permission(),
-        ["connectors", _, "sha256"] => change.of_restriction(),
+        ["connectors", _, "sha256"] | ["lease"] => change.of_restriction(),
         ["trust", "require_signature"] => {
             let [was_open, is_open] = [change.old, change.new].map(|required| required != Some(&Value::Bool(true)));
             Direction::between(was_open, is_open)
@@ -177,9 +181,11 @@ mod tests {
     fn a_statement_is_shown_and_a_secret_never() {
         let settings = "[connectors.bypass.settings]\nquery = 'SELECT a FROM t WHERE b = ? AND c = 1'\nApi-Key = 'hunter2'\n\
             url = 'https://ann:hunter2@a.example/x'\npath = '/x?k=hunter2'\nlist = [{ password = 'hunter2' }]\n\
-            source = { query.k = 'hunter2', headers.X = 'hunter2' }";
+            source = { query.k = 'hunter2', headers.X = 'hunter2' }\nflat.query = 'k=hunter2&x=1'\n\
+            tables.t.key = 'tag_name'\nqueries.Pass.sql = 'SELECT 2'\nrows = \"$.data[?(@.kind=='flow')]\"";
         for old in ["", "[connectors.bypass]"] {
             let text = serde_json::to_string(&logged(old, settings)).unwrap();
+            assert!(text.contains("'flow'") && text.contains("tag_name") && text.contains("SELECT 2"), "{text}");
             assert!(
                 text.contains("b = ? AND c = 1") && text.contains("https://a.example/x") && !text.contains("hunter2"),
                 "{text}"

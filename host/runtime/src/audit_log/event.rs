@@ -97,7 +97,20 @@ pub(crate) struct Succession {
     narrower: Vec<String>,
 }
 
+impl Difference {
+    /// A grant that is written as before has come to name another source, as when its secret file holds another URL.
+    pub(crate) fn of_target(connector: &str, need: &str, old: &str, new: &str) -> Self {
+        let key = format!("connectors.{connector}.grants.{need}");
+        Self { key, direction: Direction::Wider, old: Some(old.into()), new: Some(new.into()) }
+    }
+}
+
 impl Code {
+    /// What is configured is not where this code came from.
+    pub(crate) fn rolled_back(self) -> Event {
+        Event::RolledBack(Self { origin: "the state folder".into(), ..self })
+    }
+
     pub(crate) fn new(origin: &Origin, Identity { digest, manifest, signer, .. }: &Identity) -> Self {
         Self {
             plugin: manifest.name.clone(),

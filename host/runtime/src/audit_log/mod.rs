@@ -19,7 +19,7 @@ use bulkhead_sandbox::Denial;
 pub use chain::{Entry, Seal, read};
 use changes::InForce;
 use event::Line;
-pub(crate) use event::{Code, Event, Succession};
+pub(crate) use event::{Code, Difference, Event, Succession};
 use files::Writer;
 use parking_lot::Mutex;
 pub(crate) use summary::recent_denials;
@@ -85,6 +85,11 @@ impl AuditLog {
 
     pub(crate) fn record(&self, connector: &str, event: Event) {
         self.lines.lock().push(Line::now(connector, event));
+    }
+
+    /// `text`, without what the log would hide of the configuration.
+    pub(crate) fn without_secrets(&self, text: String) -> String {
+        self.in_force.lock().without_secrets(text)
     }
 
     /// Records how `file` differs from the configuration that was in force, in this process or the last.

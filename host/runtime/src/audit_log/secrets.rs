@@ -22,6 +22,9 @@ const PARTS: [&str; 12] = [
 ];
 /// So is all that lies under one of these.
 const NAMES: [&str; 8] = ["auth", "body", "dsn", "headers", "key", "params", "parameters", "pass"];
+/// A shorter value would match within the words of any message.
+const SHORTEST_SECRET: usize = 4;
+const JSON_PATH_ROOT: char = '$';
 const MAX_BYTES: usize = 8 << 10;
 
 /// The value of the key at `path`, as the log may show it.
@@ -31,6 +34,25 @@ pub(super) fn presentable(path: &[&str], value: &Value) -> Value {
         text if text.len() > MAX_BYTES => format!("({} bytes, sha256 {})", text.len(), Digest::of(&text)).into(),
         _ => shown,
     }
+}
+
+/// `text` without the secrets in `tables`, the configuration. A refusal may quote the setting that it is about.
+pub(super) fn without_quoted(mut text: String, path: &[&str], tables: &Value) -> String {
+    let secret = match tables {
+        Value::Object(table) => {
+            return table.iter().fold(text, |text, (key, inner)| without_quoted(text, &[path, &[key]].concat(), inner));
+        }
+        Value::Array(items) => return items.iter().fold(text, |text, item| without_quoted(text, path, item)),
+        shown if without_secrets(path, shown) == *shown => return text,
+        Value::String(secret) => secret.clone(),
+        other => other.to_string(),
+    };
+    if secret.len() >= SHORTEST_SECRET {
+        for spelling in [format!("{secret:?}"), tables.to_string(), secret] {
+            text = text.replace(&spelling, HIDDEN);
+        }
+    }
+    text
 }
 
 fn without_secrets(path: &[&str], value: &Value) -> Value {
@@ -47,6 +69,10 @@ fn without_secrets(path: &[&str], value: &Value) -> Value {
 
 fn is_secret(path: &[&str]) -> bool {
     let keys = match path {
+        // The column that names a row's tag.
+        ["connectors", _, "settings", "tables", _, "key"] => return false,
+        // These go by the paths that they serve, whose names say nothing of their keys.
+        ["connectors", _, "settings", "tables" | "queries" | "series", _, keys @ ..] if !keys.is_empty() => keys,
         ["connectors", _, "settings", keys @ ..] => keys,
         [.., "file" | "env"] => return false,
         _ => return path.contains(&"headers"),
@@ -57,12 +83,15 @@ fn is_secret(path: &[&str]) -> bool {
     is_parameter || keys.any(|key| NAMES.contains(&key.as_str()) || PARTS.iter().any(|part| key.contains(part)))
 }
 
-/// A URL loses its user and password, and anything like one its query.
+/// A URL loses its user and password, and anything like one its query. `a=1&b=2` and `a=1;b=2` are hidden whole.
 fn without_credentials(text: &str) -> String {
+    let is_word = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    if text.split_once('=').is_some_and(|(name, _)| is_word(name)) {
+        return HIDDEN.into();
+    }
+    let is_address = |start: &str| !start.contains(char::is_whitespace) && !start.starts_with(JSON_PATH_ROOT);
     let (start, query) = match text.split_once('?') {
-        Some((start, query)) if query.contains('=') && !start.contains(char::is_whitespace) => {
-            (start, format!("?{HIDDEN}"))
-        }
+        Some((start, query)) if query.contains('=') && is_address(start) => (start, format!("?{HIDDEN}")),
         _ => (text, String::new()),
     };
     match Url::parse(start) {

@@ -93,6 +93,14 @@ impl host::Host for Guest {
         Ok(())
     }
 
+    fn declare_unlisted(&mut self, prefix: String, reason: String) -> wasmtime::Result<()> {
+        match &mut self.rights {
+            Rights::Describe { labels } => labels.add_unlisted(prefix, &reason),
+            _ => _ = self.caller.record_denial("labels", "only describe may declare unlisted paths"),
+        }
+        Ok(())
+    }
+
     fn suggest_poll_interval(&mut self, milliseconds: u64) -> wasmtime::Result<()> {
         let interval = Duration::from_millis(milliseconds).clamp(SHORTEST_POLL_INTERVAL, LONGEST_POLL_INTERVAL);
         match &mut self.rights {

@@ -6,7 +6,7 @@ use std::{fs::File, path::Path};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use bulkhead_archive::{TIMESTAMP, WINDOW_END};
-use bulkhead_model::read::{DateOrder, Local, Mark, Number, TimeError, TimeReader, Zone};
+use bulkhead_model::read::{DateOrder, Local, Mark, Number, Numeric, TimeError, TimeReader, Zone};
 use bulkhead_model::{Column, Field, Kind, Schema, Table, Value};
 use bulkhead_net::excerpt;
 use csv::StringRecord;
@@ -55,6 +55,8 @@ pub(super) struct CsvFile {
     series: Series,
     parent: Option<usize>,
     width: usize,
+    /// Columns without a name. The first is not among them, as it is where pandas and R number their rows.
+    unnamed: Vec<usize>,
     cells: Cells,
     /// Where the latest record began, unless it was blank.
     latest_line: Option<u64>,
@@ -71,6 +73,8 @@ struct Cells {
     decimal: Option<Mark>,
     /// Where semicolons separate, a point is as likely to group thousands.
     doubts_points: bool,
+    /// The decimal mark that the numbers so far were read with.
+    mark_so_far: Option<Mark>,
 }
 
 impl CsvFile {
@@ -126,8 +130,10 @@ impl CsvFile {
                 has_zone: reading.timezone.is_some(),
                 decimal: reading.decimal,
                 doubts_points: delimiter == b';',
+                mark_so_far: None,
             },
             fields: fields.into_iter().filter(|(_, field)| field.name != WAS_UPDATED).collect(),
+            unnamed: (1..header.len()).filter(|place| !used.contains(place)).collect(),
             width: used.into_iter().max().unwrap_or(0) + 1,
             parent: place(PARENT),
             latest_line: None,
@@ -180,6 +186,9 @@ impl CsvFile {
             self.width
         );
         let text = |place: usize| undefused(record.get(place).unwrap_or_default());
+        if let Some(place) = self.unnamed.iter().find(|place| !text(**place).trim().is_empty()) {
+            bail!("it has a value in column {}, which the first line gives no name", place + 1);
+        }
         let series = match &self.series {
             Series::InColumn(place) => text(*place).trim(),
             Series::Named(name) => name,
@@ -215,15 +224,26 @@ impl Cells {
             (_, "") => Value::Null,
             (Kind::DateTime, text) => self.time(text)?,
             (Kind::Double | Kind::Int | Kind::Long, text) => match Number::read(text) {
-                Some(Number::Either(..)) if self.doubts_points && self.decimal.is_none() => {
-                    return Err(AMBIGUOUS.into());
-                }
-                Some(number) => number.alone(self.decimal).ok_or(AMBIGUOUS)?.into(),
+                Some(number) => self.number(number)?.into(),
                 None => text.into(),
             },
             (_, text) => text.into(),
         };
         value.into_kind(kind).ok_or_else(|| format!("is no {kind}; mend it, or leave the cell empty"))
+    }
+
+    fn number(&mut self, number: Number) -> Result<Numeric, &'static str> {
+        match (number, self.decimal) {
+            (_, Some(_)) => number.alone(self.decimal).ok_or("has another decimal mark than --decimal gives"),
+            (Number::Plain(value), None) => Ok(value),
+            (Number::Either(..), None) if self.doubts_points => Err(AMBIGUOUS),
+            (Number::Marked(mark, _) | Number::Either(mark, _), None)
+                if *self.mark_so_far.get_or_insert(mark) != mark =>
+            {
+                Err("is written with another mark than an earlier number; give the file's decimal mark with --decimal")
+            }
+            (_, None) => number.alone(None).ok_or(AMBIGUOUS),
+        }
     }
 
     fn time(&mut self, text: &str) -> Result<Value<'static>, &'static str> {

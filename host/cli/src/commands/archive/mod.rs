@@ -97,8 +97,8 @@ pub(super) async fn run(Args { action }: Args) -> anyhow::Result<Verdict> {
         Action::Rewind { target, rollup, to } => {
             change(&target, async |archive| archive.rewind(rollup.as_deref(), to).await).await
         }
-        Action::Enable(target) => change(&target, Archive::enable).await,
-        Action::Disable(target) => change(&target, Archive::disable).await,
+        Action::Enable(target) => switch(&target, "enabled", Archive::enable).await,
+        Action::Disable(target) => switch(&target, "disabled", Archive::disable).await,
     }
 }
 
@@ -107,6 +107,20 @@ async fn change(target: &Target, work: impl AsyncFnOnce(&Archive) -> Result<(), 
     with_archive(target, async |Opened { archive, .. }| {
         work(archive).await?;
         Ok(status::print(&[archive.status().await?])?)
+    })
+    .await
+}
+
+/// As [`change`], for what stops or resumes recording, and so goes into the audit log.
+async fn switch(
+    target: &Target,
+    done: &str,
+    work: impl AsyncFnOnce(&Archive) -> Result<(), Error>,
+) -> anyhow::Result<Verdict> {
+    with_archive(target, async |opened| {
+        work(&opened.archive).await?;
+        opened.log(done.into())?;
+        Ok(status::print(&[opened.archive.status().await?])?)
     })
     .await
 }

@@ -1,5 +1,7 @@
 //! A window of a series, read as Atlas would read it and reduced to what a chart can show.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use axum::Json;
 use axum::extract::{Query, State};
 use bulkhead_model::{Comparison, Kind, Predicate, Pushdown, Schema, Table, Ticks, Value, Window, read::quality};
@@ -50,6 +52,8 @@ pub(super) struct Trend {
     /// Whether each value's quality is good.
     good: Vec<bool>,
     states: Vec<String>,
+    /// By their positions, the values that `values` does not tell: texts that share a lane, and very large integers.
+    exact: BTreeMap<usize, String>,
     /// A page of the last rows, as they are.
     newest: Rows,
     page_size: usize,
@@ -78,9 +82,11 @@ async fn read(
         [(Comparison::Gte, from), (Comparison::Lte, to)].map(|(op, time)| Predicate::compare(axis, op, time)),
     );
     let mut scan = Scan::new(console.host.clone(), &path, &schema, &Pushdown { predicate, ..Pushdown::default() });
+    let has_states =
+        column.as_ref().is_some_and(|name| matches!(schema.kind_of(name), Some(Kind::String | Kind::Guid)));
     let mut reduction = Reduction {
         axis: axis.into(),
-        envelope: Envelope::new(Window { start: from, end: to }, width),
+        envelope: Envelope::new(Window { start: from, end: to }, width, has_states),
         states: Vec::new(),
         newest: Table::headers(&schema),
         leading: None,
@@ -125,10 +131,11 @@ impl Reduction {
             let qualities = slice.column("Quality");
             for (row, &time) in times.iter().enumerate() {
                 let quality = qualities.and_then(|qualities| qualities.get(row).as_f64());
-                let value = self.level(column.get(row));
+                let (value, exact) = self.level(column.get(row));
                 self.envelope.add(Point {
                     time,
                     value,
+                    exact,
                     is_good: quality.is_none_or(|quality| quality >= quality::GOOD.into()),
                 });
             }
@@ -144,20 +151,23 @@ impl Reduction {
         Ok(self)
     }
 
-    /// Where a value is drawn.
-    fn level(&mut self, value: Value<'_>) -> Option<f64> {
+    /// Where a value is drawn, and its words if that does not tell it.
+    fn level(&mut self, value: Value<'_>) -> (Option<f64>, Option<Arc<str>>) {
         match value {
-            Value::Bool(flag) => Some(flag.into()),
+            Value::Bool(flag) => (Some(flag.into()), None),
             Value::String(text) => {
                 let text = excerpt(&text);
                 let lane =
                     self.states.iter().position(|state| *state == text).unwrap_or(self.states.len()).min(MAX_STATES);
                 if lane == self.states.len() {
-                    self.states.push(if lane < MAX_STATES { text } else { "(any other)".into() });
+                    self.states.push(if lane < MAX_STATES { text.clone() } else { "(any other)".into() });
                 }
-                Some(lane as f64)
+                (Some(lane as f64), (lane == MAX_STATES).then(|| text.into()))
             }
-            other => other.as_f64(),
+            Value::Int(number) if number.unsigned_abs() >> f64::MANTISSA_DIGITS > 0 => {
+                (Some(number as f64), Some(number.to_string().into()))
+            }
+            other => (other.as_f64(), None),
         }
     }
 
@@ -172,6 +182,11 @@ impl Reduction {
             values: points.iter().map(|point| point.value).collect(),
             good: points.iter().map(|point| point.is_good).collect(),
             states: self.states,
+            exact: points
+                .iter()
+                .enumerate()
+                .filter_map(|(at, point)| Some((at, point.exact.as_deref()?.into())))
+                .collect(),
             newest: Rows::of(&self.newest.take(&page)),
             page_size: PAGE_SIZE,
         }

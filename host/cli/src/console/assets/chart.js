@@ -45,7 +45,9 @@ export function chart(element, { zoom, reset }, lifetime) {
     const distance = (index) => Math.hypot(across(index), plot.valToPos(series.values[index], "y") - top);
     const all = [...series.values.keys()];
     const near = all.filter((index) => series.values[index] !== null && Math.abs(across(index)) <= REACH);
-    return near.sort((a, b) => distance(a) - distance(b))[0] ?? all.findLast((index) => across(index) <= 0) ?? null;
+    const before = all.findLast((index) => across(index) <= 0) ?? null;
+    const hasEnded = before === all.length - 1 && plot.posToVal(left, "x") > until;
+    return near.sort((a, b) => distance(a) - distance(b))[0] ?? (hasEnded ? null : before);
   }
 
   function options({ name, kind }) {
@@ -53,11 +55,12 @@ export function chart(element, { zoom, reset }, lifetime) {
     const lanes = () => (kind === "bool" ? ["false", "true"] : series.states);
     const hasLanes = !["double", "int", "long"].includes(kind);
     const inWords = (value) => (value === null ? "null" : hasLanes ? lanes()[value] : reading(value));
-    const label = (value) => (hasLanes ? shortened(inWords(value) ?? "") : reading(value));
+    const numbers = () => series.values.filter((value) => value !== null);
+    const labelsOf = (ticks) =>
+      hasLanes ? ticks.map((lane) => shortened(inWords(lane) ?? "")) : numbers().length ? ticks.map(reading) : [];
     const heights = () => {
-      const numbers = series.values.filter((value) => value !== null);
-      if (hasLanes || !numbers.length) return [-0.5, Math.max(lanes().length, 1) - 0.5];
-      return uPlot.rangeNum(Math.min(...numbers), Math.max(...numbers), 0.1, true);
+      if (hasLanes || !numbers().length) return [-0.5, Math.max(lanes().length, 1) - 0.5];
+      return uPlot.rangeNum(Math.min(...numbers()), Math.max(...numbers()), 0.1, false);
     };
     const readout = (format) => (_plot, _value, _series, index) =>
       index == null || index >= series.times.length ? "–" : format(index);
@@ -74,13 +77,16 @@ export function chart(element, { zoom, reset }, lifetime) {
       scales: { x: { range: () => range }, y: { range: heights } },
       axes: [
         { ...axis, values: TIME_LABELS, space: 90, size: 44 },
-        { ...axis, ...steps, values: (_, ticks) => (labels = ticks.map(label)), size: widest },
+        { ...axis, ...steps, values: (_, ticks) => (labels = labelsOf(ticks)), size: widest },
       ],
       series: [
         { label: "Time", value: readout((index) => exactTime(series.times[index])) },
         {
           label: name,
-          value: readout((index) => inWords(series.values[index]) + (series.good[index] ? "" : " (not good)")),
+          value: readout(
+            (index) =>
+              (series.exact[index] ?? inWords(series.values[index])) + (series.good[index] ? "" : " (not good)"),
+          ),
           stroke: colour("--accent"),
           paths: () => null,
           points: { show: false },

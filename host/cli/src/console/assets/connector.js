@@ -9,7 +9,7 @@ import { rateTiles } from "./rates.js";
 
 /** Each state's tone, and what it means where that needs saying. */
 const STATES = {
-  loading: ["neutral", "Loading. Calls wait until it is ready."],
+  loading: ["neutral", "Calls wait until it is ready."],
   serving: ["good"],
   degraded: ["warn", "It serves, but not as it should."],
   held: ["warn", "An upgrade is held for your approval. The previous version serves meanwhile."],

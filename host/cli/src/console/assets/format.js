@@ -23,11 +23,21 @@ export const reading = (value) =>
 const pad = (number, digits = 2) => String(number).padStart(digits, "0");
 
 /** `2026-03-01 14:05:09`, from milliseconds or RFC 3339. */
-export function time(instant) {
-  const at = new Date(instant);
+export const time = (instant) => wallTime(new Date(instant)) + offsetIfRepeated(new Date(instant));
+
+function wallTime(at) {
   const get = (part) => at[`get${zone() === "UTC" ? "UTC" : ""}${part}`]();
   const day = [pad(get("FullYear"), 4), pad(get("Month") + 1), pad(get("Date"))].join("-");
   return `${day} ${["Hours", "Minutes", "Seconds"].map((part) => pad(get(part))).join(":")}`;
+}
+
+/** When the clocks go back, they show the same times twice. */
+function offsetIfRepeated(at) {
+  const offset = (minutesLater) => -new Date(at.getTime() + minutesLater * 60_000).getTimezoneOffset();
+  const setBack = offset(-180) - offset(180);
+  if (zone() === "UTC" || !(setBack > 0) || offset(-setBack) === offset(setBack)) return "";
+  const size = Math.abs(offset(0));
+  return ` ${offset(0) < 0 ? "-" : "+"}${pad(Math.floor(size / 60))}:${pad(size % 60)}`;
 }
 
 /** Reads what `exactTime` writes, from which the end may be left off, or RFC 3339. Anything else gives NaN. */
@@ -44,8 +54,8 @@ export const roundedUp = (text) => Date.parse(text) + (/\.\d{4}/.test(text) ? 1 
 
 /** As `time`, with milliseconds if there are any. */
 export function exactTime(instant) {
-  const milliseconds = new Date(instant).getMilliseconds();
-  return time(instant) + (milliseconds ? `.${pad(milliseconds, 3)}` : "");
+  const at = new Date(instant);
+  return wallTime(at) + (at.getMilliseconds() ? `.${pad(at.getMilliseconds(), 3)}` : "") + offsetIfRepeated(at);
 }
 
 /** How long ago something was, in the largest unit that fits. */

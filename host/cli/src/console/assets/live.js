@@ -21,6 +21,8 @@ export function liveValue(element, path, { axis, column, clock, heard }, lifetim
   function show() {
     if (!newest) return;
     const [at, quality] = [cell(axis), cell("Quality")];
+    // That is also how the host marks an outage, with a time at which nothing was measured.
+    if (quality === 0 && cell(column()) === null) return draw("It is null, with quality 0, as during an outage.");
     const age = ago(clock.now() - Date.parse(at));
     const facts = [at && time(at), quality !== undefined && `quality ${quality}`].filter(Boolean).join(" · ");
     const standing = quality < 192 ? ["warn", age ?? "not good"] : age ? ["neutral", age] : ["good", "live"];

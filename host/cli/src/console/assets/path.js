@@ -70,6 +70,7 @@ export function pathView({ path, template }, lifetime) {
   function failed({ message, status, fault }) {
     // What is open says why it has no answer by itself.
     if (!content) fill(body);
+    else if (!error) content.notice?.(-Infinity);
     error = { message, status, fault };
     show();
   }

@@ -31,12 +31,15 @@ export function rowTable({ columns, more_columns, rows }) {
   ];
 }
 
+export const rowNumbers = (offset, { rows }) =>
+  rows.length ? `Rows ${count(offset + 1)}–${count(offset + rows.length)}` : "Past the last row";
+
 /** A rowset, a page at a time. */
 export function rowset(path, lifetime) {
   const element = h("section.card", empty("Reading…"));
   const show = region(element, (page, offset, error) => {
     if (error) return refusal(error);
-    const text = `Rows ${count(offset + 1)}–${count(offset + page.rows.length)}`;
+    const text = rowNumbers(offset, page);
     const turnTo = (offset) => go({ offset });
     const footer =
       page.rows.length + offset > 0 && pager(text, { offset, size: page.page_size, more: page.more }, turnTo);

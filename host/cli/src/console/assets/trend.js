@@ -7,14 +7,14 @@ import { card, h, pager, region } from "./dom.js";
 import { refusal } from "./events.js";
 import { count, counted, time, zone } from "./format.js";
 import { go, place } from "./place.js";
-import { rowTable } from "./rows.js";
+import { rowNumbers, rowTable } from "./rows.js";
 
 /** A chart opens on the first of these that holds enough rows to have a shape. */
 const OPENING_SPANS = [HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
 const ENOUGH_ROWS = 50;
 /** Late and corrected rows show after this long at the most. */
 const LONGEST_REST = 30_000;
-const NOTHING = { times: [], values: [], good: [], states: [] };
+const NOTHING = { times: [], values: [], good: [], states: [], exact: {} };
 
 /** `clock` gives the host's `now`, and the time of the `newest` row if there is one. */
 export function trend(path, binding, clock, lifetime) {
@@ -46,9 +46,12 @@ export function trend(path, binding, clock, lifetime) {
   async function chooseSpan(signal) {
     let reply;
     for (const span of OPENING_SPANS) {
-      reply = await ask([home() - span, home()], signal);
+      const end = home();
+      reply = await ask([end - span, end], signal);
       if (reply.rows >= ENOUGH_ROWS) return span;
-      if (!reply.leading) break;
+      // A row that sits on the start stands in for the leading one.
+      const mayHaveOlderRows = reply.leading || reply.times[0] <= end - span;
+      if (!mayHaveOlderRows) break;
     }
     const axis = reply.newest.columns.findIndex(({ name }) => name === binding.time_axis);
     const extent = home() - Date.parse(reply.newest.rows[0]?.[axis]);
@@ -114,7 +117,8 @@ export function trend(path, binding, clock, lifetime) {
 function rowPage(page, total, offset, size) {
   if (!page) return [];
   const end = offset + page.rows.length;
-  const text = `Rows ${count(Math.min(offset + 1, end))}–${count(end)} of ${count(total)}`;
-  const footer = total > size && pager(text, { offset, size, more: end < total }, (offset) => go({ offset }));
+  const text = `${rowNumbers(offset, page)} of ${count(total)}`;
+  const footer =
+    (total > size || offset > 0) && pager(text, { offset, size, more: end < total }, (offset) => go({ offset }));
   return [h("div.scroll", rowTable({ ...page, rows: page.rows.toReversed() })), footer];
 }

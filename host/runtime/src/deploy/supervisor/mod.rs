@@ -43,6 +43,7 @@ impl Supervisor {
             running: None,
             last_ran: None,
             withdrawn: None,
+            targets: None,
             index: None,
             unsaved: Unsaved::default(),
             live_turn: Arc::default(),
@@ -78,6 +79,7 @@ struct Deployer {
     index: Option<Arc<IndexFile>>,
     /// Code that has been stopped for a change of its rights, until it is known whether anything runs in its place.
     withdrawn: Option<Digest>,
+    targets: Option<upgrade::Targets>,
     unsaved: Unsaved,
     /// Held by the live phase, so that the next version's starts only once the last one's has stopped.
     live_turn: Arc<Mutex<()>>,

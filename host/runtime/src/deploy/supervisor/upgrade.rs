@@ -1,9 +1,11 @@
 //! Carries out what [`decide`] answers.
 
-use bulkhead_sandbox::FileThreads;
+use std::collections::BTreeMap;
+
+use bulkhead_sandbox::{Digest, FileThreads, Grants};
 
 use super::{Deployer, Wanted};
-use crate::audit_log::{self, Event};
+use crate::audit_log::{self, Difference, Event};
 use crate::config::{ConnectorConfig, Origin};
 use crate::deploy::decide::{Code, Decision, Fallback, Running, Trial, decide};
 use crate::deploy::store::{Deployed, Store};
@@ -18,6 +20,13 @@ struct Tried {
     /// Paths on which its rows differ from the running version's.
     differing: Vec<String>,
     breaking_change: Option<String>,
+}
+
+/// What each need of some code stood for, under some grants.
+pub(super) struct Targets {
+    code: Digest,
+    grants: Grants,
+    by_need: BTreeMap<String, String>,
 }
 
 impl Deployer {
@@ -84,8 +93,7 @@ impl Deployer {
         let tried = tried.map_err(|error| (error, situation.fallback()))?;
         let mut logged = self.for_audit_log(wanted, &wanted.config.plugin, &tried.version).await;
         logged.succession = situation.succession(&Code::from(&tried.version.code));
-        let event =
-            if candidates.rollback_notice().is_some() { Event::RolledBack(logged) } else { Event::Loaded(logged) };
+        let event = if candidates.rollback_notice().is_some() { logged.rolled_back() } else { Event::Loaded(logged) };
         self.remember(wanted, code).await;
         self.announce(event, &tried, approved);
         self.swap_in(&wanted.config.plugin, tried.version, tried.described).await;
@@ -130,13 +138,26 @@ impl Deployer {
         }
     }
 
-    async fn for_audit_log(&self, wanted: &Wanted, origin: &Origin, version: &Version) -> audit_log::Code {
+    async fn for_audit_log(&mut self, wanted: &Wanted, origin: &Origin, version: &Version) -> audit_log::Code {
         let mut code = audit_log::Code::new(origin, &version.code);
         let (needs, Wanted { config, context, .. }) = (version.code.manifest.needs.clone(), wanted.clone());
         let explain = move || needs.explain(Some(&config.grants), &context.base_dir);
         let reach = FileThreads::of(("reach", &self.name)).run_within(FileThreads::PATIENCE, explain).await;
         code.reach.extend(reach.into_iter().flatten().filter_map(|(need, reach)| Some((need, reach?.target))));
+        let grants = wanted.config.grants.clone();
+        self.log_moves(Targets { code: version.code.digest, grants, by_need: code.reach.clone() });
         code
+    }
+
+    /// A secret file can move a grant to another source, which no difference of the configuration shows.
+    fn log_moves(&mut self, now: Targets) {
+        let before = self.targets.take().filter(|before| before.code == now.code && before.grants == now.grants);
+        for (need, old) in before.iter().flat_map(|before| &before.by_need) {
+            if let Some(new) = now.by_need.get(need).filter(|new| *new != old) {
+                self.entry.health.audit(Event::Changed(Difference::of_target(&self.name, need, old, new)));
+            }
+        }
+        self.targets = Some(now);
     }
 
     fn announce(&self, event: Event, Tried { version, differing, .. }: &Tried, approved: Vec<String>) {
@@ -155,7 +176,7 @@ impl Deployer {
     }
 
     /// Starts the last good code and settings under today's grants and keys, if it can.
-    async fn restore(&mut self, wanted: &Wanted, digest: bulkhead_sandbox::Digest) -> Option<()> {
+    async fn restore(&mut self, wanted: &Wanted, digest: Digest) -> Option<()> {
         let (trust, builtins) = (wanted.trust.clone(), self.host.options.builtins);
         let read = move |store: &Store| {
             let Some(deployed) = store.deployed()?.filter(|deployed| deployed.digest == digest) else {
@@ -173,8 +194,9 @@ impl Deployer {
                 (version.recall(catalog).await.ok()?, Some(fault))
             }
         };
+        let logged = self.for_audit_log(wanted, &origin, &version).await;
         let health = &self.entry.health;
-        health.audit(Event::Restored(self.for_audit_log(wanted, &origin, &version).await));
+        health.audit(Event::Restored(logged));
         health.changed("restored", format!("serving the last good version ({digest:.12})"));
         health.described(fault.as_ref());
         self.swap_in(&origin, version, described).await;

@@ -105,11 +105,12 @@ impl Capability for Files {
     }
 
     fn direction(key: &str, change: Change<'_>) -> Direction {
-        let [old, new] =
-            [change.old, change.new].map(|path| Path::new(path.and_then(|path| path.as_str()).unwrap_or_default()));
-        let is_inside = new.strip_prefix(old).is_ok_and(|below| !below.iter().any(|part| part == ".."));
+        let [old, new] = [change.old, change.new]
+            .map(|path| Path::new(".").join(path.and_then(|path| path.as_str()).unwrap_or_default()));
+        let is_inside = new.strip_prefix(&old).is_ok_and(|below| !below.iter().any(|part| part == ".."));
         match key {
             "only" => change.of_limiting_list(|wide, narrow| wide == narrow),
+            _ if old == new => Direction::Neutral,
             _ if is_inside => Direction::Narrower,
             _ => Direction::Wider,
         }

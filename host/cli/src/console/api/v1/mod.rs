@@ -30,7 +30,10 @@ async fn paths(State(console): Shared, Query(pairs): Pairs) -> Result<Response, 
     if patterns.is_empty() {
         patterns.push("*".into());
     }
-    patterns.iter().try_for_each(|pattern| console.check_loaded(pattern))?;
+    patterns
+        .iter()
+        .try_for_each(|pattern| export::check_loaded(&console.host, pattern))
+        .map_err(Refusal::Unavailable)?;
     let services = console.host.services();
     let listing = tokio::task::spawn_blocking(move || {
         let patterns: Vec<_> = patterns.iter().map(|pattern| export::matching(pattern)).collect();
@@ -71,11 +74,8 @@ async fn range(State(console): Shared, Query(pairs): Pairs) -> Result<Response, 
     let place = console.exports.clone().try_acquire_owned().map_err(full)?;
     let (mut paths, mut names_paths) = (Vec::new(), patterns.len() > 1);
     for pattern in patterns {
-        let matches = export::expand(&console.host, &pattern);
-        if matches.is_some() {
-            names_paths = true;
-            console.check_loaded(&pattern)?;
-        }
+        let matches = export::expand(&console.host, &pattern).map_err(Refusal::Unavailable)?;
+        names_paths |= matches.is_some();
         for path in matches.unwrap_or_else(|| vec![pattern]) {
             paths.push((path.clone(), console.reading(console.schema(&path)).await?));
         }
@@ -115,6 +115,9 @@ async fn live(State(console): Shared, Query(pairs): Pairs) -> Result<Response, R
     let Parameters { paths, selection, format } =
         Parameters::read(pairs, &["path", "where", "limit", "timezone", "format"])?;
     let [path] = paths.as_slice() else { return Err(Refusal::Invalid("name exactly one `path`".into())) };
+    if let Some(reason) = console.host.standby_reason() {
+        return Err(Refusal::Unavailable(format!("this host stands by, so ask the other for live values: {reason}")));
+    }
     let schema = console.reading(console.schema(path)).await?;
     let mut request = selection.pushdown(&schema).map_err(invalid)?;
     let watcher = Watcher::start(&console, path, request.predicate.take()).await?;
@@ -151,16 +154,6 @@ fn invalid(error: anyhow::Error) -> Refusal {
 }
 
 impl Console {
-    /// A pattern's answer would pass for whole, though it lacks the paths of a connector that is not loaded.
-    fn check_loaded(&self, pattern: &str) -> Result<(), Refusal> {
-        match export::unloaded(&self.host, pattern) {
-            Some((name, reason)) => Err(Refusal::Unavailable(format!(
-                "{name} is not loaded, so ask for another `path` or mend it: {reason}"
-            ))),
-            None => Ok(()),
-        }
-    }
-
     async fn next_piece(&self, export: &mut Export) -> Result<Option<Table>, Refusal> {
         let refusal = |failure| match failure {
             Failure::Unread { path, why } => Refusal::unread(&path, why),
