@@ -52,7 +52,7 @@ fn lint_python() -> anyhow::Result<()> {
     let copy = copy_of("python")?;
     run(PYTHON_LINTERS.ensure("ruff")?.current_dir(&copy).arg("check"))?;
     run(PYTHON_LINTERS.ensure("ruff")?.current_dir(&copy).args(["format", "--diff"]))?;
-    let bindings = ["--wit-path", "wit", "bindings", ".bindings"];
+    let bindings = ["--wit-path", "wit", "--world", "plugin", "bindings", ".bindings"];
     run(COMPONENTIZE_PY.ensure("componentize-py")?.current_dir(&copy).args(bindings))?;
     run(PYTHON_LINTERS.ensure("mypy")?.current_dir(&copy).arg("--cache-dir").arg(target_dir().join("mypy")))
 }
@@ -62,7 +62,15 @@ fn lint_javascript() -> anyhow::Result<()> {
     eslint.current_dir(root()).args(["--config", "templates/eslint.config.cjs", "--max-warnings", "0"]);
     run(eslint.args(["--no-error-on-unmatched-pattern", "templates/js", "host/cli/src/console"]))?;
     let copy = copy_of("js")?;
-    run(JCO.ensure("jco")?.current_dir(&copy).args(["guest-types", "wit", "--quiet", "--out-dir", ".bindings"]))?;
+    run(JCO.ensure("jco")?.current_dir(&copy).args([
+        "guest-types",
+        "wit",
+        "--world-name",
+        "plugin",
+        "--quiet",
+        "--out-dir",
+        ".bindings",
+    ]))?;
     run(JS_LINTERS.ensure("tsc")?.current_dir(&copy).arg("--typeRoots").arg(JS_LINTERS.modules()?.join("@types")))
 }
 

@@ -65,9 +65,9 @@ class Harness:
         """Runs `describe`, and publishes its catalog and index if it succeeds."""
         draft = dict(self.index)
         with self._serving("describe", draft):
-            self.catalog = self._connector.describe(self._settings)
-        self.index = draft
-        return self.catalog
+            catalog: Catalog = self._connector.describe(self._settings)
+        self.catalog, self.index = catalog, draft
+        return catalog
 
     def get_range(self, path: str, start: datetime, end: datetime) -> list[tuple[object, ...]]:
         """Reads a window of a path that the last `describe` declared."""
