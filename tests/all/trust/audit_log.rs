@@ -71,7 +71,8 @@ async fn the_history_has_each_change_with_its_direction_and_shows_tampering() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_secret_file_that_names_another_database_is_a_change_and_a_refusal_quotes_no_secret() {
     let Some(database) = crate::sql::server("") else { return };
-    let sql = "connectors.db = { plugin = 'builtin:postgres', grants.sql.db.url.file = 'dsn' }";
+    let sql = "[connectors.db]\nplugin = 'builtin:postgres'\ngrants.sql.db.url.file = 'dsn'\n\
+        settings.queries.one.sql = 'SELECT 1 AS one'";
     let plant = Plant::new(sql).with("dsn", database.url());
     let logged = async |words: &str| {
         let history = async || plant.bulkhead(&["audit", "--history"]).await.exited(0).to_owned();
@@ -83,7 +84,7 @@ async fn a_secret_file_that_names_another_database_is_a_change_and_a_refusal_quo
     plant.write("dsn", other.url());
     logged("db: changed (wider) connectors.db.grants.sql.db: ").await;
 
-    plant.configure(&sql.replace(" }", ", settings.queries.a.sql = 'SELECT 1', settings.timezone = 'key=hunter2' }"));
+    plant.configure(&format!("{sql}\nsettings.timezone = 'key=hunter2'"));
     let history = logged("db: refused").await;
     assert!(!history.contains("hunter2"), "{history}");
 }
