@@ -20,19 +20,28 @@ struct Bill {
 
 /// `binary` must have been built from this checkout. Crates that only run during the build are left out.
 pub(crate) fn of(binary: &Path) -> anyhow::Result<String> {
+    let digest_of = |name: &str| {
+        let audit = ["audit", &format!("builtin:{name}"), "--format", "json", "--fail-on", "never"];
+        let audit: Value = serde_json::from_str(&output(Command::new(binary).args(audit))?)?;
+        Ok(audit.pointer("/plugin/sha256").and_then(Value::as_str).context("the audit has no digest")?.into())
+    };
+    Ok(format!("{:#}\n", document(digest_of)?))
+}
+
+/// `digest_of` gives the SHA-256 of a built-in plugin.
+fn document(digest_of: impl Fn(&str) -> anyhow::Result<String>) -> anyhow::Result<Value> {
     let mut bill = Bill::default();
     let host = bill.add_tree(&tree(&["--package", HOST])?)?;
     for folder in fs::read_dir(root().join("plugins"))? {
-        let name = folder?.file_name().display().to_string();
+        let folder = folder?;
+        // One without a manifest is a library that plugins share.
+        if !folder.path().join("manifest.toml").exists() {
+            continue;
+        }
+        let name = folder.file_name().display().to_string();
         let plugin = bill.add_tree(&tree(&["--package", &format!("bulkhead-plugin-{name}"), "--target", TARGET])?)?;
-        let audit = ["audit", &format!("builtin:{name}"), "--format", "json", "--fail-on", "never"];
-        let audit: Value = serde_json::from_str(&output(Command::new(binary).args(audit))?)?;
         bill.set(&plugin, "description", format!("builtin:{name}, a WebAssembly component").into());
-        bill.set(
-            &plugin,
-            "hashes",
-            sha256(audit.pointer("/plugin/sha256").and_then(Value::as_str).context("the audit has no digest")?),
-        );
+        bill.set(&plugin, "hashes", sha256(&digest_of(&name)?));
         bill.dependencies.entry(host.clone()).or_default().insert(plugin);
     }
     bill.add_checksums(&fs::read_to_string(root().join("Cargo.lock"))?.parse()?);
@@ -41,15 +50,14 @@ pub(crate) fn of(binary: &Path) -> anyhow::Result<String> {
     bill.set(&host, "type", "application".into());
 
     let dependencies = bill.dependencies.iter().map(|(user, used)| json!({ "ref": user, "dependsOn": used }));
-    let document = json!({
+    Ok(json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.5",
         "version": 1,
         "metadata": { "component": bill.components.remove(&host) },
         "components": Vec::from_iter(bill.components.values()),
         "dependencies": Vec::from_iter(dependencies),
-    });
-    Ok(format!("{document:#}\n"))
+    }))
 }
 
 /// `cargo metadata` would list what any package of the workspace turns on, its tests too.
@@ -117,6 +125,17 @@ impl Bill {
             component.insert(field.into(), value);
         }
     }
+}
+
+#[test]
+fn the_bill_has_the_host_each_built_in_and_what_they_use_but_nothing_of_the_tests() {
+    let document = document(|name| Ok(format!("of {name}"))).unwrap();
+    let named = |name: &str| document["components"].as_array().unwrap().iter().find(|it| it["name"] == name);
+    assert_eq!(document["metadata"]["component"]["name"], HOST);
+    assert_eq!(named("bulkhead-plugin-mysql").unwrap()["hashes"], sha256("of mysql"));
+    assert_eq!(named("wasmtime").unwrap()["hashes"][0]["content"].as_str().unwrap().len(), 64);
+    assert!(named("bulkhead-sql-connector").is_some() && named("uplot").is_some());
+    assert!(named("bulkhead-postgres-harness").is_none());
 }
 
 #[test]
