@@ -13,7 +13,8 @@ use std::{io, process::ExitCode, time::Duration};
 use clap::Parser;
 
 /// The plugins that `builtin:NAME` can name.
-const BUILTINS: bulkhead_runtime::deploy::Builtins = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
+// A `const` would put a copy of every plugin in each part of the binary that names it.
+static BUILTINS: bulkhead_runtime::deploy::Builtins = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
 
 /// Blocking threads take work in turn, so with a longer life the watchers' polling would keep hundreds of them alive.
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
