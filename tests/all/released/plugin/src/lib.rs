@@ -1,4 +1,4 @@
-//! The source of `released.wasm`, for the record. It is never built again.
+//! A connector as it was written for release 0.1.0. It must keep working unchanged.
 
 use std::{io::Read, time::Duration};
 
