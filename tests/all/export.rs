@@ -38,11 +38,7 @@ async fn a_pattern_never_leaves_a_path_out_unsaid() {
     assert!(files.exited(0).contains("plant/good/flow") && files.stderr.contains("timeless.xlsx"), "{files:#?}");
 
     let rows = String::from_iter((0..10_001).map(|series| format!("s{series:05},2026-03-01T00:00Z,1\n")));
-    let plant = Plant::new("").with("rows.csv", format!("Series,Timestamp,Value\n{rows}"));
-    plant.bulkhead(&["init", "mqtt", "--name", "bus"]).await.exited(0);
-    let nowhere = format!("127.0.0.1:{}", crate::support::free_port());
-    plant.write("bulkhead.toml", plant.config().file.text().replace("broker.example:1883", &nowhere));
-    plant.bulkhead(&["archive", "import", "rows.csv"]).await.exited(0);
+    let plant = crate::archive::imported(format!("Series,Timestamp,Value\n{rows}")).await;
     let refused = plant.bulkhead(&["query", "bus/*0000"]).await;
     assert!(refused.exited(1).is_empty() && refused.stderr.contains("10001 series, of which 10000"), "{refused:#?}");
     assert!(csv(&plant, &["bus/s10000"]).await.contains("2026-03-01T00:00:00Z,1"));

@@ -176,7 +176,10 @@ impl Health {
             }
             if let Some(log) = &self.audit_log {
                 let reason = log.without_secrets(reason);
-                self.audit(if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } });
+                log.record(
+                    &self.name,
+                    if error.is_held() { Event::Held { reason } } else { Event::Refused { reason } },
+                );
             }
         }
     }

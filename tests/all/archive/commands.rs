@@ -49,6 +49,8 @@ async fn whole_life(plant: Plant) {
     })
     .await;
     assert!(history.exited(0).contains("imported"));
+    archive(&plant, &["disable"]).await;
+    assert!(plant.bulkhead(&["audit", "--history"]).await.exited(0).contains("change=\"disabled\""));
 
     let restored = meters("").with("state/archives/energy.sqlite", std::fs::read(plant.path("copy.sqlite")).unwrap());
     assert_eq!(archive(&restored, &["export"]).await, exported);

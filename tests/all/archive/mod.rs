@@ -43,6 +43,16 @@ pub fn meters(keys: &str) -> Plant {
     Plant::new(&config).with("inbox/.keep", "")
 }
 
+/// The connector `bus`, whose archive holds the rows of a CSV file, and whose broker is down.
+pub async fn imported(rows: String) -> Plant {
+    let plant = Plant::new("").with("rows.csv", rows);
+    plant.bulkhead(&["init", "mqtt", "--name", "bus"]).await.exited(0);
+    let nowhere = format!("127.0.0.1:{}", crate::support::free_port());
+    plant.write("bulkhead.toml", plant.config().file.text().replace("broker.example:1883", &nowhere));
+    plant.bulkhead(&["archive", "import", "rows.csv"]).await.exited(0);
+    plant
+}
+
 /// A document with one quantity for each quarter hour from `start` on.
 pub fn delivery(start: &str, quality: &str, quantities: &[f64]) -> String {
     let at = |slot: usize| (time(start) + Duration::from_secs(900) * slot as u32).to_string();

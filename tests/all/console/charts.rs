@@ -115,11 +115,7 @@ async fn from_a_file() {
 
 #[tokio::test]
 async fn from_an_archive() {
-    let plant = Plant::new("").with("rows.csv", as_csv("Series,Timestamp,Value,Quality"));
-    plant.bulkhead(&["init", "mqtt", "--name", "bus"]).await.exited(0);
-    let nowhere = format!("127.0.0.1:{}", crate::support::free_port());
-    plant.write("bulkhead.toml", plant.config().file.text().replace("broker.example:1883", &nowhere));
-    plant.bulkhead(&["archive", "import", "rows.csv"]).await.exited(0);
+    let plant = crate::archive::imported(as_csv("Series,Timestamp,Value,Quality")).await;
     draws_the_truth(plant, |tag| format!("bus/{tag}")).await;
 }
 
@@ -162,8 +158,10 @@ async fn flags_and_texts_have_lanes_and_large_numbers_their_digits() {
         .chart(&console, "plant/a/Mode", "01T00", "01T05", "300 rows from 2020-01-01 00:00:00 to 2020-01-01 05")
         .await;
     assert_eq!(browser.axis().await, "Value, on an axis of idle, run");
-    assert!(browser.heights(BLUE, 0.2).await.iter().all(|&height| height > 50));
-    assert!(browser.heights(BLUE, 0.8).await.first().is_some_and(|&height| height < 50));
+    for (across, lane) in [(0.2, 70..80), (0.8, 20..30)] {
+        let bar = browser.heights(BLUE, across).await;
+        assert!(!bar.is_empty() && bar.iter().all(|height| lane.contains(height)), "at {across}: {bar:?}");
+    }
     browser.click("main .pager [aria-label='Next page']", "").await;
     browser.shows("main .pager", "Rows 101–200 of 300").await;
     browser.shows("main tbody tr:first-child", "03:19:00").await;

@@ -7,7 +7,7 @@ use bulkhead_sandbox::Grants;
 use bulkhead_sandbox::capability::{Change, Direction};
 use serde_json::Value;
 
-use super::{event::Difference, secrets, secrets::presentable};
+use super::{event::Difference, secrets::presentable, secrets::without_quoted};
 use crate::config::{ConfigFile, json};
 
 /// In the state folder. It lets a start see what was changed while no host ran.
@@ -42,7 +42,7 @@ impl InForce {
     }
 
     pub(super) fn without_secrets(&self, text: String) -> String {
-        secrets::without_quoted(text, &[], &self.tables)
+        without_quoted(text, &[], &self.tables)
     }
 
     pub(super) fn take_unsaved(&mut self) -> Option<String> {
@@ -170,6 +170,14 @@ mod tests {
                 assert_eq!(found, [(key.into(), direction)], "{old} to {new}");
             }
         }
+    }
+
+    #[test]
+    fn a_folder_spelt_otherwise_is_neutral_and_dropping_the_lease_is_wider() {
+        let files = |path: &str| format!("connectors.a.grants.files.b.path = '{path}'");
+        assert_eq!(logged(&files("exports"), &files("./exports"))[0].direction, Direction::Neutral);
+        let lease = serde_json::json!({ "url": { "file": "dsn" } });
+        assert_eq!(direction(&["lease"], Change { old: Some(&lease), new: None }), Direction::Wider);
     }
 
     #[test]

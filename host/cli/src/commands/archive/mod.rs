@@ -92,34 +92,27 @@ pub(super) async fn run(Args { action }: Args) -> anyhow::Result<Verdict> {
         Action::Delete(args) => delete::run(args).await,
         Action::Recompute { target, rollup, span } => {
             let window = span.window()?;
-            change(&target, async |archive| archive.recompute(rollup.as_deref(), window).await).await
+            change(&target, None, async |archive| archive.recompute(rollup.as_deref(), window).await).await
         }
         Action::Rewind { target, rollup, to } => {
-            change(&target, async |archive| archive.rewind(rollup.as_deref(), to).await).await
+            change(&target, None, async |archive| archive.rewind(rollup.as_deref(), to).await).await
         }
-        Action::Enable(target) => switch(&target, "enabled", Archive::enable).await,
-        Action::Disable(target) => switch(&target, "disabled", Archive::disable).await,
+        Action::Enable(target) => change(&target, Some("enabled"), Archive::enable).await,
+        Action::Disable(target) => change(&target, Some("disabled"), Archive::disable).await,
     }
 }
 
-/// Does `work` on the one archive that is meant, and shows how that leaves it.
-async fn change(target: &Target, work: impl AsyncFnOnce(&Archive) -> Result<(), Error>) -> anyhow::Result<Verdict> {
-    with_archive(target, async |Opened { archive, .. }| {
-        work(archive).await?;
-        Ok(status::print(&[archive.status().await?])?)
-    })
-    .await
-}
-
-/// As [`change`], for what stops or resumes recording, and so goes into the audit log.
-async fn switch(
+/// Does `work` on the one archive that is meant, and shows how that leaves it. `logged_as` goes into the audit log.
+async fn change(
     target: &Target,
-    done: &str,
+    logged_as: Option<&str>,
     work: impl AsyncFnOnce(&Archive) -> Result<(), Error>,
 ) -> anyhow::Result<Verdict> {
     with_archive(target, async |opened| {
         work(&opened.archive).await?;
-        opened.log(done.into())?;
+        if let Some(change) = logged_as {
+            opened.log(change.into())?;
+        }
         Ok(status::print(&[opened.archive.status().await?])?)
     })
     .await

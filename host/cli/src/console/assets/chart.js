@@ -59,8 +59,9 @@ export function chart(element, { zoom, reset }, lifetime) {
     const labelsOf = (ticks) =>
       hasLanes ? ticks.map((lane) => shortened(inWords(lane) ?? "")) : numbers().length ? ticks.map(reading) : [];
     const heights = () => {
-      if (hasLanes || !numbers().length) return [-0.5, Math.max(lanes().length, 1) - 0.5];
-      return uPlot.rangeNum(Math.min(...numbers()), Math.max(...numbers()), 0.1, false);
+      const levels = numbers();
+      if (hasLanes || !levels.length) return [-0.5, Math.max(lanes().length, 1) - 0.5];
+      return uPlot.rangeNum(Math.min(...levels), Math.max(...levels), 0.1, false);
     };
     const readout = (format) => (_plot, _value, _series, index) =>
       index == null || index >= series.times.length ? "–" : format(index);
